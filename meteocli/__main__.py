@@ -1,0 +1,3 @@
+from meteocli.cli.app import main
+
+main()

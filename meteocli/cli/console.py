@@ -1,0 +1,56 @@
+"""What people read on standard error: notes, warnings, errors and progress."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.text import Text
+
+from meteocli import progress
+from meteocli.errors import MeteoError
+from meteocli.text import terminal_safe
+
+# With markup off, brackets in users' text stay text.
+stdout = Console(markup=False, highlight=False, emoji=False)
+stderr = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def note(message: str) -> None:
+    stderr.print(terminal_safe(message), soft_wrap=True)
+
+
+def warn(message: str) -> None:
+    stderr.print(Text.assemble(("Warning: ", "bold yellow"), terminal_safe(message)), soft_wrap=True)
+
+
+def show_error(error: MeteoError) -> None:
+    stderr.print(Text.assemble(("Error: ", "bold red"), terminal_safe(str(error))), soft_wrap=True)
+
+
+class _ConsoleHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        (warn if record.levelno >= logging.WARNING else note)(record.getMessage())
+
+
+_handler = _ConsoleHandler()
+
+
+@contextmanager
+def _progress_bar(title: str, total: float) -> Iterator[progress.Update]:
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    text = TextColumn("{task.description}", markup=False), TextColumn("{task.fields[note]}", markup=False)
+    columns = text[0], BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), text[1]
+    with Progress(*columns, console=stderr, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(terminal_safe(title), total=total, note="")
+        yield lambda done, note="": bar.update(task, completed=done, note=terminal_safe(note))
+
+
+def watch_library() -> None:
+    """Show the library's log records and, on a terminal, its progress."""
+    logger = logging.getLogger("meteocli")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_handler)
+    if stderr.is_terminal:
+        progress.watcher.set(_progress_bar)

@@ -1,0 +1,2 @@
+def grid() -> None:
+    raise NotImplementedError

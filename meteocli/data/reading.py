@@ -1,0 +1,59 @@
+"""The one reader of data files."""
+
+from pathlib import Path
+
+import xarray as xr
+
+from meteocli.data.files import PathLike, display_name, readable
+from meteocli.data.kinds import conform
+from meteocli.errors import MeteoError
+
+FORMAT_VERSION = 1
+_CLASSIC_SIGNATURES = (b"CDF\x01", b"CDF\x02")
+NETCDF_SIGNATURES = (*_CLASSIC_SIGNATURES, b"CDF\x05", b"\x89HDF")
+
+
+def read(path: PathLike) -> xr.Dataset:
+    """Open observations or forecasts, from a file or `-`. Values are read when they are used."""
+    name = display_name(path)
+    with readable(path) as file:
+        data = open_netcdf(file, name)
+    if data.attrs.get("meteocli_format", FORMAT_VERSION) > FORMAT_VERSION:
+        raise MeteoError(f"{name} was written by a newer meteocli.", "Upgrade meteocli to read it.")
+    conformed = conform(_decode_lead(data), name)
+    conformed.set_close(data.close)
+    return conformed
+
+
+def open_netcdf(file: Path, name: str) -> xr.Dataset:
+    """Any netCDF file, decoded but in its own layout."""
+    with file.open("rb") as stream:
+        signature = stream.read(4)
+    if signature not in NETCDF_SIGNATURES:
+        raise MeteoError(
+            f"{name} is not a netCDF file.", f"If it holds observations: meteocli ingest {name} -o data.nc"
+        )
+    try:
+        if signature in _CLASSIC_SIGNATURES:
+            _check_classic_length(file)
+        # Naming the engine by its class spares importing every installed plug-in.
+        return xr.open_dataset(file, engine=xr.backends.NetCDF4BackendEntrypoint, decode_timedelta=False)
+    except (OSError, ValueError, TypeError, IndexError, OverflowError) as error:
+        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise MeteoError(f"{name} is damaged or cut short ({reason}).", "Copy it or make it again.") from error
+
+
+def _decode_lead(data: xr.Dataset) -> xr.Dataset:
+    # Only `lead` is a time span: sunshine in hours stays a number.
+    if "lead" not in data.indexes:
+        return data
+    lead = xr.Variable("lead", data["lead"].values, {"units": data["lead"].attrs.get("units", "")})
+    return data.assign_coords(lead=xr.coders.CFTimedeltaCoder(decode_via_units=True).decode(lead).values)
+
+
+def _check_classic_length(file: Path) -> None:
+    # The netCDF library reads the lost end of a netCDF-3 file as zeros; SciPy's reader refuses it.
+    from scipy.io import netcdf_file
+
+    with file.open("rb") as stream:
+        netcdf_file(stream, mmap=True).close()

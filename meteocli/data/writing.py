@@ -1,0 +1,67 @@
+"""The one writer of data files."""
+
+import importlib
+from pathlib import Path
+
+import xarray as xr
+
+from meteocli.data.blocks import Blocks
+from meteocli.data.files import STREAM, PathLike, check_writable, whole_file
+from meteocli.data.kinds import conform, is_grid
+from meteocli.data.merging import merge
+from meteocli.data.netcdf import write_netcdf
+from meteocli.data.reading import read
+from meteocli.errors import MeteoError, UsageError, listing
+
+# Ending: the module in this package, and its function of (blocks, path). Each is imported only when it is used.
+_WRITERS = {
+    ".nc": ("netcdf", "write_netcdf"),
+    ".csv": ("csv_output", "write_csv"),
+}
+
+
+def check_destination(path: PathLike, append: bool = False) -> None:
+    """Fail, before any work is done, for a destination that `write` would refuse."""
+    if _ending(path) not in _WRITERS:
+        raise UsageError(f"Data cannot be written as '{Path(path).name}'.", f"End the name in {listing(_WRITERS)}.")
+    if append and Path(path).suffix.lower() != ".nc":
+        raise UsageError("--append needs a netCDF archive.", "Add: -o archive.nc")
+    check_writable(path)
+
+
+def write(data: xr.Dataset | Blocks, path: PathLike, append: bool = False) -> None:
+    """Write a data set, whole or not at all, in the format that the ending names. `-` is netCDF on standard output."""
+    check_destination(path, append)
+    blocks = data if isinstance(data, Blocks) else Blocks.of(conform(data))
+    if append:
+        _append(conform(blocks.load()), Path(path).resolve())
+        return
+    module, function = _WRITERS[_ending(path)]
+    try:
+        with whole_file(path) as scratch:
+            if str(path) == STREAM:
+                write_netcdf(blocks, scratch, classic=is_grid(blocks.frame))
+            else:
+                getattr(importlib.import_module(f"meteocli.data.{module}"), function)(blocks, scratch)
+    except RuntimeError as error:
+        if not str(error).startswith("NetCDF"):
+            raise
+        raise MeteoError(f"{path} was not written ({error}).", "The disk may be full, or the input damaged.") from error
+
+
+def _ending(path: PathLike) -> str:
+    return ".nc" if str(path) == STREAM or Path(path).is_char_device() else Path(path).suffix.lower()
+
+
+def _append(new: xr.Dataset, path: Path) -> None:
+    from filelock import FileLock
+
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        if not path.exists():
+            write(new, path)
+            return
+        with read(path) as archive:
+            merged = merge(archive, new)
+            unchanged = merged.equals(archive)
+        if not unchanged:
+            write(merged, path)
