@@ -73,7 +73,9 @@ def new_stations(
     places = {"lat": lat, "lon": lon, "elevation": elevation}
     coords = {name: ("station", np.full(len(ids), place, float)) for name, place in places.items()}
     arrays = {name: (("time", "station"), np.asarray(array)) for name, array in values.items()}
-    return conform(xr.Dataset(arrays, {"time": time, "station_id": ("station", list(ids)), **coords}, attrs))
+    return conform(
+        xr.Dataset(arrays, {"time": np.asarray(time), "station_id": ("station", list(ids)), **coords}, attrs)
+    )
 
 
 def new_grid(
@@ -81,7 +83,7 @@ def new_grid(
 ) -> xr.Dataset:
     """A grid from `time, lat, lon` arrays in the variable table's units."""
     arrays = {name: (("time", "lat", "lon"), np.asarray(array)) for name, array in values.items()}
-    return conform(xr.Dataset(arrays, {"time": time, "lat": lat, "lon": lon}, attrs))
+    return conform(xr.Dataset(arrays, {"time": np.asarray(time), "lat": lat, "lon": lon}, attrs))
 
 
 def conform(data: xr.Dataset, source: str = "The data") -> xr.Dataset:
