@@ -1,0 +1,69 @@
+"""What is usual at each place for the time of day and of year, without a look past the end of the fit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from meteocli.data.persistence import steps_per_day
+from meteocli.data.times import HOUR
+from meteocli.qc.arrays import folded, median
+
+PERIOD_DAYS = 15
+WINDOW_DAYS = 31
+LEAST_DAYS = 6
+
+
+@dataclass(frozen=True)
+class Calendar:
+    times: np.ndarray
+    step: pd.Timedelta
+    fitted: int  # how many of the first steps a fit may use
+
+    @property
+    def per_day(self) -> int:
+        return steps_per_day(self.step)
+
+    @property
+    def hours(self) -> float:
+        return self.step / HOUR
+
+    def steps_in(self, hours: float) -> int:
+        return max(1, round(hours / self.hours))
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """For each step, the column of a `usual` table that holds its period and time of day."""
+        day, slot = np.divmod(np.arange(len(self.times), dtype=np.int32), self.per_day)
+        return day // PERIOD_DAYS * self.per_day + slot
+
+    def usual(self, values: np.ndarray) -> np.ndarray:
+        """Medians over a month, as `place, period, time of day`.
+
+        The month is centred on the period as far as the fit reaches. After that it is the month before the period,
+        so that the checks follow seasons which the fit never saw.
+        """
+        days = folded(values, self.per_day)
+        starts = np.arange(0, days.shape[1], PERIOD_DAYS)
+        centred = np.maximum(starts + (PERIOD_DAYS + WINDOW_DAYS) // 2, WINDOW_DAYS)
+        ends = np.minimum(centred, np.maximum(starts, self.fitted // self.per_day))
+        by_slot = np.pad(days.transpose(0, 2, 1), ((0, 0), (0, 0), (WINDOW_DAYS, 0)), constant_values=np.nan)
+        windows = np.lib.stride_tricks.sliding_window_view(by_slot, WINDOW_DAYS, axis=-1)[:, :, ends]
+        return median(windows, LEAST_DAYS).transpose(0, 2, 1)
+
+    def along_time(self, table: np.ndarray) -> np.ndarray:
+        """A `usual` table as `place, time`."""
+        by_day = np.repeat(table, PERIOD_DAYS, axis=1)
+        return by_day.reshape(len(table), -1)[:, : len(self.times)]
+
+    def usual_size(self, values: np.ndarray) -> np.ndarray:
+        """The median magnitude for the season and time of day, as `place, time`; the record's where that is unknown."""
+        sizes = np.abs(values)
+        table = self.usual(sizes)
+        overall = median(sizes[:, : self.fitted], LEAST_DAYS)
+        table = np.where(np.isnan(table), overall[:, None, None], table)
+        # A month is a small sample, so each time of day borrows from those beside it.
+        reach = self.steps_in(1) if self.hours <= 1 else 0
+        near = sum(np.roll(table, shift, axis=-1) for shift in range(-reach, reach + 1))
+        return self.along_time((table + near) / (2 * reach + 2))

@@ -1,0 +1,91 @@
+"""Each station's neighbours, and the groups of places that are checked together so that memory stays bounded."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from meteocli.data.blocks import block_length, spans
+from meteocli.data.geo import KM_PER_DEGREE
+from meteocli.data.kinds import is_grid, place_dims
+
+NEIGHBOURS = 6
+REACH_KM = 300
+KM_PER_METRE_UP = 0.1  # a station 500 m higher is as unlike as one 50 km further off
+
+
+@dataclass(frozen=True)
+class Group:
+    places: np.ndarray  # the group's own places, then their neighbours from other groups
+    own: int
+    neighbours: np.ndarray  # `place, rank`: positions in `places`; -1 for none
+
+
+def groups_of(data: xr.Dataset) -> list[Group]:
+    count = int(np.prod([data.sizes[dim] for dim in place_dims(data)]))
+    points = np.full((count, 4), np.nan) if is_grid(data) else _points(data)
+    neighbours = _nearest(points)
+    groups = []
+    for own in _split(np.arange(count), np.nan_to_num(points), block_length(data.sizes["time"])):
+        places = np.concatenate([own, np.setdiff1d(neighbours[own], [-1, *own])])
+        position = np.full(count + 1, -1)
+        position[places] = np.arange(len(places))
+        groups.append(Group(places, len(own), position[neighbours[places]]))
+    return groups
+
+
+def read_groups(arrays: Mapping[str, xr.Variable], groups: list[Group]) -> Iterator[dict[str, np.ndarray]]:
+    """Each group's values, as `place, time`. Files run along time, so one pass sorts them into scratch files."""
+    if len(groups) == 1:
+        yield {name: np.ascontiguousarray(_by_time(array).T) for name, array in arrays.items()}
+        return
+    with tempfile.TemporaryDirectory(prefix="meteocli-") as folder:
+        paths = [{name: Path(folder, f"{g}-{v}") for v, name in enumerate(arrays)} for g in range(len(groups))]
+        for name, array in arrays.items():
+            for span in spans(len(array), block_length(array.size // len(array))):
+                values = _by_time(array[span])
+                for group, files in zip(groups, paths, strict=True):
+                    with files[name].open("ab") as file:
+                        file.write(values.take(group.places, axis=1))
+        for group, files in zip(groups, paths, strict=True):
+            shape = (-1, len(group.places))
+            yield {name: np.fromfile(path, np.float32).reshape(shape).T.copy() for name, path in files.items()}
+
+
+def _by_time(array: xr.Variable) -> np.ndarray:
+    return array.values.reshape(len(array), -1).astype(np.float32, copy=False)
+
+
+def _points(data: xr.Dataset) -> np.ndarray:
+    """Stations in a space, in km, where a short way means like weather: three axes for the globe, one for height."""
+    lat, lon, height = np.radians(data["lat"].values), np.radians(data["lon"].values), data["elevation"].values
+    globe = np.degrees(KM_PER_DEGREE) * np.array([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+    known = np.isfinite(height)
+    height = np.where(known, height, np.median(height[known]) if known.any() else 0)
+    return np.column_stack([*globe, KM_PER_METRE_UP * height])
+
+
+def _nearest(points: np.ndarray) -> np.ndarray:
+    placed = np.flatnonzero(np.isfinite(points).all(axis=1))
+    ranks = min(NEIGHBOURS, max(len(placed) - 1, 0))
+    neighbours = np.full((len(points), ranks), -1)
+    if ranks:
+        from scipy.spatial import KDTree
+
+        found = KDTree(points[placed]).query(points[placed], ranks + 1, distance_upper_bound=REACH_KM)[1]
+        # Among stations at one spot, a station need not be its own first match.
+        self_last = np.argsort(found == np.arange(len(placed))[:, None], axis=1, kind="stable")
+        neighbours[placed] = np.append(placed, -1)[np.take_along_axis(found, self_last, axis=1)[:, :ranks]]
+    return neighbours
+
+
+def _split(places: np.ndarray, points: np.ndarray, largest: int) -> list[np.ndarray]:
+    """Compact groups have few neighbours outside them, so the widest axis is halved until they are small enough."""
+    if len(places) <= largest:
+        return [places]
+    widest = np.ptp(points[places], axis=0).argmax()
+    halves = np.array_split(places[np.argsort(points[places, widest], kind="stable")], 2)
+    return [group for half in halves for group in _split(half, points, largest)]

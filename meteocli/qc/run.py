@@ -1,0 +1,124 @@
+"""From observations to checked observations."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from meteocli.data import Blocks
+from meteocli.data.axis import step_of, time_attrs
+from meteocli.data.kinds import conform_observations, is_grid
+from meteocli.data.names import QC_SUFFIXES, split_name, weather_names
+from meteocli.data.times import Span, When, format_time, parse_span, parse_time
+from meteocli.data.variables import describe
+from meteocli.errors import MeteoError
+from meteocli.progress import task
+from meteocli.qc.calendar import Calendar
+from meteocli.qc.checks import run_checks
+from meteocli.qc.findings import FLAG_RECORD, Findings
+from meteocli.qc.places import groups_of, read_groups
+from meteocli.qc.series import Series
+from meteocli.qc.settings import Config, Settings, read_settings
+
+LEAD_IN = pd.Timedelta(days=90)  # read before the span of `last`, for the checks to learn what is usual
+
+
+def qc(
+    data: xr.Dataset,
+    *,
+    last: Span | None = None,
+    fill: str | None = None,
+    fit_until: When | None = None,
+    config: Config = None,
+    boxplot: str | None = None,
+    max_gap: Span | None = None,
+) -> xr.Dataset:
+    """Observations with bad values masked, beside NAME_raw, NAME_qc and NAME_qc_delay.
+
+    `last` keeps only that span at the end. `fill` is linear, nearest or mean, for gaps up to `max_gap`. Nothing after
+    `fit_until` bears on an earlier limit. `config` is a TOML file, or a mapping like one. `boxplot` is seasonal, whole
+    or off.
+    """
+    blocks = qc_blocks(data, last=last, fill=fill, fit_until=fit_until, config=config, boxplot=boxplot, max_gap=max_gap)
+    return blocks.load()
+
+
+def qc_blocks(
+    data: xr.Dataset,
+    *,
+    last: Span | None = None,
+    fill: str | None = None,
+    fit_until: When | None = None,
+    config: Config = None,
+    boxplot: str | None = None,
+    max_gap: Span | None = None,
+) -> Blocks:
+    """`qc`, with the result in blocks."""
+    return find_faults(data, last=last, fit_until=fit_until, config=config, boxplot=boxplot).blocks(fill, max_gap)
+
+
+def find_faults(
+    data: xr.Dataset,
+    *,
+    last: Span | None = None,
+    fit_until: When | None = None,
+    config: Config = None,
+    boxplot: str | None = None,
+) -> Findings:
+    """Run the checks. The result gives the checked data, a summary, or a list of the flags."""
+    data = _unchecked(conform_observations(data, "qc"))
+    names = [name for name in weather_names(data) if data[name].dtype.kind in "fiu"]
+    if not names:
+        raise MeteoError("The data holds no numbers to check.")
+    settings = read_settings(config, names, boxplot)
+    times, step = data["time"].values, step_of(data)
+    fitted = len(times) if fit_until is None else int((times <= parse_time(fit_until).to_datetime64()).sum())
+    if not fitted:
+        raise MeteoError(
+            f"--fit-until leaves nothing to fit on: the data starts at {format_time(times[0])}.", "Give a later time."
+        )
+    shown = 0 if last is None else max(0, len(times) + parse_span(last) // -step)
+    first = max(0, min(shown, fitted) - max(LEAD_IN // step, 30))
+    data = data.assign_attrs(time_attrs(data))
+    calendar = Calendar(times[first:], step, fitted - first)
+    flags, counts = _check(data.isel(time=slice(first, None)), calendar, settings, shown - first)
+    return Findings(data.isel(time=slice(shown, None)), flags, counts, max(0, fitted - shown))
+
+
+def _unchecked(data: xr.Dataset) -> xr.Dataset:
+    """The data as it was before any earlier run."""
+    raw = {
+        name: data[f"{name}_raw"].variable.copy(deep=False) for name in weather_names(data) if _was_checked(data, name)
+    }
+    for name, array in raw.items():
+        array.attrs = data[name].attrs
+    parts = {name: split_name(data, str(name)) for name in data.data_vars}
+    return data.assign(raw).drop_vars([name for name, (base, end) in parts.items() if end in QC_SUFFIXES])
+
+
+def _was_checked(data: xr.Dataset, name: str) -> bool:
+    return f"{name}_raw" in data
+
+
+def _check(
+    data: xr.Dataset, calendar: Calendar, settings: dict[str, Settings], skipped: int
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """Each variable's flags and its count of values at each place, without the first `skipped` steps."""
+    groups = groups_of(data)
+    size = sum(group.own for group in groups)
+    elevation = np.full(size, np.nan) if is_grid(data) else data["elevation"].values
+    records: dict[str, list[np.ndarray]] = {name: [] for name in settings}
+    counts = {name: np.zeros(size, int) for name in settings}
+    arrays = read_groups({name: data[name].variable for name in settings}, groups)
+    # Gaps and absurd values are the input here, and comparisons with NaN flag nothing.
+    with task("Checking", len(groups)) as update, np.errstate(all="ignore"):
+        for done, (group, values) in enumerate(zip(groups, arrays, strict=True), 1):
+            where = group.neighbours, elevation[group.places].astype(np.float32)
+            series = {name: Series(describe(name), values[name], calendar, settings[name], *where) for name in values}
+            kept = np.s_[: group.own, skipped:]
+            for name, (bits, delay) in run_checks(series, is_grid(data)).items():
+                row, time = at = np.nonzero(bits[kept])
+                columns = time, group.places[row], values[name][kept][at], bits[kept][at], delay[kept][at]
+                records[name].append(np.rec.fromarrays(columns, dtype=FLAG_RECORD))
+                counts[name][group.places[: group.own]] = np.count_nonzero(~np.isnan(values[name][kept]), axis=1)
+            update(done)
+    return {name: np.concatenate(parts) for name, parts in records.items()}, counts

@@ -1,0 +1,88 @@
+"""What a check is given: one variable at a group of places, as `place, time`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from meteocli.data.variables import Variable
+from meteocli.qc.arrays import latest, pick, positions, quantiles, shifted
+from meteocli.qc.calendar import Calendar
+from meteocli.qc.settings import NATURES, Nature, Settings
+
+REACH_HOURS = 6  # readings further apart than this, and than two steps, say little about each other
+
+
+@dataclass(frozen=True)
+class Series:
+    """`values` lacks what earlier checks flagged at once. Later flags stay in, since they were not known yet."""
+
+    variable: Variable
+    values: np.ndarray
+    calendar: Calendar
+    settings: Settings
+    neighbours: np.ndarray  # `place, rank`: rows of `values`, nearest first; -1 for none
+    elevation: np.ndarray
+    others: Mapping[str, np.ndarray] = field(default_factory=dict)  # the `values` of the other variables
+
+    @property
+    def nature(self) -> Nature | None:
+        return NATURES.get(self.variable.name)
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        return ~np.isnan(self.values)
+
+    @cached_property
+    def previous(self) -> np.ndarray:
+        """The position of the reading before each step; -1 if none."""
+        return shifted(latest(self.present), 1, -1)
+
+    @cached_property
+    def gap(self) -> np.ndarray:
+        """Steps since the reading before."""
+        return positions(self.values) - self.previous
+
+    @cached_property
+    def cycle(self) -> np.ndarray:
+        """The daily cycle, as `place, period, time of day`."""
+        return self.calendar.usual(self.values)
+
+    @cached_property
+    def departures(self) -> np.ndarray:
+        return self.values - self.calendar.along_time(self.cycle)
+
+    @cached_property
+    def changes(self) -> np.ndarray:
+        """The change since the reading before, less the daily cycle's."""
+        calendar, cycle = self.calendar, self.cycle
+        expected = calendar.along_time(cycle - np.roll(cycle, 1, axis=-1))
+        change = self.values - shifted(self.values) - np.where(np.isnan(expected), 0, expected)
+        reach = max(2, calendar.steps_in(REACH_HOURS))
+        place, now = np.nonzero(self.present & (self.gap > 1) & (self.gap <= reach) & (self.previous >= 0))
+        then, day = self.previous[place, now], calendar.per_day
+        period = calendar.cells[now] // day
+        expected = np.nan_to_num(cycle[place, period, now % day] - cycle[place, period, then % day])
+        change[place, now] = self.values[place, now] - self.values[place, then] - expected
+        if day == 1:
+            return change
+        # Medians of levels are rough from one hour to the next; medians of changes mend that.
+        return change - calendar.along_time(np.nan_to_num(calendar.usual(change)))
+
+    @cached_property
+    def extent(self) -> np.ndarray:
+        """The range of all but the rarest values, as `place, 1`: the yardstick for a variable of unknown nature.
+
+        It is NaN where most values are the same, as with rain or a status code.
+        """
+        low, q1, q3, high = quantiles(self.values[:, : self.calendar.fitted], (0.02, 0.25, 0.75, 0.98), 20)
+        return np.where(q3 > q1, high - low, np.nan)[:, None]
+
+    def before(self, values: np.ndarray) -> np.ndarray:
+        """`values` as they were at the reading before each step."""
+        return pick(values, self.previous)
+
+    def around(self, values: np.ndarray) -> np.ndarray:
+        """The neighbours' `values`, as `rank, place, time`."""
+        return np.concatenate([values, np.full_like(values[:1], np.nan)])[self.neighbours.T]
