@@ -68,3 +68,8 @@ def variable_attrs(data: xr.Dataset, name: str) -> dict[str, Any]:
     stale = ("ancillary_variables", "cell_methods", "coordinates", "grid_mapping")
     attrs |= {key: value for key, value in data[name].attrs.items() if key not in stale}
     return {key: value for key, value in attrs.items() if not (isinstance(value, str) and not value)}
+
+
+def projection_attrs(crs: Any) -> tuple[dict[str, Any], dict[str, dict[str, str]]]:
+    """For a pyproj CRS: the attributes of its grid mapping, and those of its axes, under "Y" and "X"."""
+    return crs.to_cf(), {attrs["axis"]: attrs for attrs in crs.cs_to_cf()}

@@ -1,0 +1,86 @@
+"""Local neighbourhoods for large networks, blended so that no seam shows.
+
+Space is halved again and again until each part holds a few dozen sites. Each cut is soft: across a band, a target's
+weight passes smoothly from one side to the other, so the weights of the parts always add up to one.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from meteocli.grid.points import Index, Points
+
+GLOBAL_SITES = 2000
+PATCH_SITES = 40
+NEIGHBOURS = 16
+PROBES = 200
+
+
+@dataclass(frozen=True)
+class Patch:
+    sites: np.ndarray
+    targets: Index
+    weights: np.ndarray | None = None
+
+
+def split(sites: Points, reports: np.ndarray, ever: np.ndarray, targets: Points) -> list[Patch]:
+    """`reports` is the share of frames in which each site reported while fitting, `ever` whether it reports at all.
+
+    The cuts follow `reports` alone, so a station that opens later moves none of them.
+    """
+    if len(sites) <= GLOBAL_SITES:
+        return [Patch(np.arange(len(sites)), slice(None))]
+    known, members = sites.xyz[reports > 0], np.flatnonzero(ever)
+    if len(known) <= GLOBAL_SITES and len(members) <= 2 * GLOBAL_SITES:
+        return [Patch(members, slice(None))]
+    from scipy.spatial import KDTree
+
+    known_tree, member_tree = KDTree(known), KDTree(sites.xyz[members])
+    neighbours = min(round(NEIGHBOURS / max(reports[reports > 0].mean(), 0.2)), len(known))
+    patches, rng = [], np.random.default_rng(0)
+    for inside, weights in _halves(known, targets.xyz, np.arange(len(targets)), np.ones(len(targets))):
+        # Each patch takes the neighbours of its own targets, so two that meet over a void see the same stations.
+        probes = targets.xyz[rng.choice(inside, PROBES) if len(inside) > PROBES else inside]
+        radii = known_tree.query(probes, [neighbours])[0][:, 0]
+        near = np.unique(np.concatenate(member_tree.query_ball_point(probes, radii * 1.000001)))
+        patches.append(Patch(members[near], inside, weights))
+    return patches
+
+
+def _halves(
+    sites: np.ndarray, targets: np.ndarray, inside: np.ndarray, weights: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    if not len(inside):
+        return
+    if len(sites) <= PATCH_SITES:
+        yield inside, weights
+        return
+    centred = sites - sites.mean(axis=0)
+    longest_axis = np.linalg.eigh(centred.T @ centred)[1][:, -1]
+    along = sites @ longest_axis
+    order, half = np.argsort(along), len(sites) // 2
+    # The band holds about one row of stations, and a fifth of a small part's width at most.
+    row = min(round(len(sites) ** 0.5 / 2), len(sites) // 10)
+    low, high = along[order[[half - row - 1, half + row]]]
+    position = (targets @ longest_axis - low) / max(high - low, 1e-9)
+    for side, share in ((order[:half], 1 - position), (order[half:], position)):
+        kept = np.flatnonzero(share > 0)
+        share = np.minimum(share[kept], 1)
+        smooth = weights[kept] * share * share * (3 - 2 * share)
+        yield from _halves(sites[side], targets.take(kept, axis=0), inside[kept], smooth)
+
+
+def blend(patches: Sequence[Patch], size: int, solve: Callable[[int], list[np.ndarray]]) -> list[np.ndarray]:
+    """The weighted mean, over patches, of the `frame, target` arrays that `solve` gives for a patch's number."""
+    totals: list[np.ndarray] = []
+    for number, patch in enumerate(patches):
+        results = solve(number)
+        if patch.weights is None:
+            return results
+        weights = np.where(np.isnan(results[0]), 0, patch.weights)
+        totals = totals or [np.zeros((len(weights), size)) for _ in range(len(results) + 1)]
+        for total, result in zip(totals, [*results, 1], strict=True):
+            total[:, patch.targets] += np.where(weights > 0, weights * result, 0)
+    with np.errstate(invalid="ignore"):
+        return [total / totals[-1] for total in totals[:-1]]

@@ -1,0 +1,74 @@
+"""Places as unit vectors, so that all distances between two sets come from one matrix product."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from meteocli.data.blocks import block_length, spans
+from meteocli.data.geo import KM_PER_DEGREE
+
+EARTH_RADIUS_KM = float(np.degrees(KM_PER_DEGREE))
+Index = slice | np.ndarray
+
+
+@dataclass(frozen=True)
+class Points:
+    """A row for each place: `xyz` is its unit vector, `relief` its height and that of its surroundings, in km."""
+
+    xyz: np.ndarray
+    relief: np.ndarray
+
+    @classmethod
+    def at(cls, lat: ArrayLike, lon: ArrayLike) -> "Points":
+        """Places at sea level. The coordinates broadcast."""
+        phi, lam = np.radians(np.asarray(lat, float)), np.radians(np.asarray(lon, float))
+        axes = np.broadcast_arrays(np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi))
+        xyz = np.stack(axes, axis=-1).reshape(-1, 3)
+        return cls(xyz, np.zeros((len(xyz), 2)))
+
+    def __len__(self) -> int:
+        return len(self.xyz)
+
+    def __getitem__(self, index: Index) -> "Points":
+        if isinstance(index, slice):
+            return Points(self.xyz[index], self.relief[index])
+        return Points(self.xyz.take(index, axis=0), self.relief.take(index, axis=0))
+
+    @property
+    def height(self) -> np.ndarray:
+        return self.relief[:, 0]
+
+    def degrees(self) -> tuple[np.ndarray, np.ndarray]:
+        x, y, z = self.xyz.T
+        return np.degrees(np.arctan2(z, np.hypot(x, y))), np.degrees(np.arctan2(y, x))
+
+    def centre(self) -> "Points":
+        """The place that is nearest to the mean of them all."""
+        return self[np.argmax(self.xyz @ self.xyz.mean(axis=0), keepdims=True)]
+
+
+def distances(rows: Points, columns: Points, climb: float = 0) -> np.ndarray:
+    """Great-circle km from each of `rows` to each of `columns`; a km of height between them counts as `climb` km."""
+
+    def halved(points: Points) -> tuple[np.ndarray, np.ndarray]:
+        # A nearby origin keeps short chords from being lost in rounding.
+        vectors = np.vstack([points.xyz.T - rows.xyz[:1].T, points.height * (climb / EARTH_RADIUS_KM)]) / 2
+        return vectors, np.einsum("ij,ij->j", vectors, vectors)
+
+    (a, a_squared), (b, b_squared) = halved(rows), halved(columns)
+    km = np.vstack([-2 * a, a_squared, np.ones(len(rows))]).T @ np.vstack([b, np.ones(len(columns)), b_squared])
+    np.arcsin(np.sqrt(np.clip(km, 0, 1, out=km), out=km), out=km)
+    km *= 2 * EARTH_RADIUS_KM
+    return km
+
+
+def within(rows: Points, columns: Points, km: float) -> np.ndarray:
+    """Which of `rows` are at most `km` from which of `columns`."""
+    return rows.xyz @ columns.xyz.T >= np.cos(min(km / EARTH_RADIUS_KM, np.pi))
+
+
+def nearest_km(points: Points, others: Points, rank: int = 0) -> np.ndarray:
+    """From each point to the nearest of `others`, or to the one that has `rank` nearer ones."""
+    parts = spans(len(points), block_length(len(others)))
+    return np.concatenate([np.partition(distances(points[part], others), rank)[:, rank] for part in parts])
