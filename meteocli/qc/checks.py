@@ -10,10 +10,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from meteocli.data.flags import Flag
-from meteocli.qc import jumps, limits, stuck
 from meteocli.qc.arrays import NEVER
+from meteocli.qc.consistency import consistency
+from meteocli.qc.drift import drift
+from meteocli.qc.limits import boxplot, physical_range
+from meteocli.qc.neighbours import neighbour
 from meteocli.qc.series import Series
 from meteocli.qc.settings import CHECK_NAMES
+from meteocli.qc.spikes import spike
+from meteocli.qc.steps import step
+from meteocli.qc.stuck import stuck
+from meteocli.qc.unit_change import unit_change
 
 
 @dataclass(frozen=True)
@@ -25,9 +32,16 @@ class Check:
 
 # Each round sees the values that the rounds before it did not flag at once.
 ROUNDS = (
-    (Check(Flag.RANGE, limits.physical_range),),
-    (Check(Flag.STUCK, stuck.stuck, on_grids=False),),
-    (Check(Flag.BOXPLOT, limits.boxplot), Check(Flag.STEP, jumps.step)),
+    (Check(Flag.RANGE, physical_range), Check(Flag.UNIT, unit_change)),
+    (Check(Flag.STUCK, stuck, on_grids=False),),
+    (
+        Check(Flag.BOXPLOT, boxplot),
+        Check(Flag.STEP, step),
+        Check(Flag.SPIKE, spike, on_grids=False),
+        Check(Flag.NEIGHBOUR, neighbour, on_grids=False),
+        Check(Flag.DRIFT, drift, on_grids=False),
+    ),
+    (Check(Flag.CONSISTENCY, consistency),),
 )
 
 

@@ -71,6 +71,10 @@ class Series:
         return change - calendar.along_time(np.nan_to_num(calendar.usual(change)))
 
     @cached_property
+    def change_size(self) -> np.ndarray:
+        return self.calendar.usual_size(self.changes)
+
+    @cached_property
     def extent(self) -> np.ndarray:
         """The range of all but the rarest values, as `place, 1`: the yardstick for a variable of unknown nature.
 

@@ -1,4 +1,4 @@
-"""Checks of a value against the readings beside it in time."""
+"""The check of a value against the readings before it."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ def step(series: Series) -> np.ndarray | None:
         change = series.changes
         stretch = np.sqrt(np.sqrt(np.maximum(series.gap.astype(np.float32) * series.calendar.hours, 0.5)))
         rise, fall = (series.nature.rise, series.nature.fall) if series.nature else (3 * series.extent,) * 2
-        fitted = 12 * series.calendar.usual_size(change)
+        fitted = 12 * series.change_size
         rise, fall = np.fmax(rise * stretch, fitted), np.fmax(fall * stretch, fitted)
     place, now = np.nonzero((change > rise) | (change < -fall))
     # The way back from a fault is as steep as the way there, but it ends where the series was.
