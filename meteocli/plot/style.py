@@ -19,6 +19,7 @@ from matplotlib import font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
 from meteocli.data.units import symbol
@@ -31,6 +32,7 @@ BLUE, RED, GREEN, PINK, ORANGE, SKY, WINE = "#0072b2", "#d55e00", "#009e73", "#c
 COLOURS = (BLUE, RED, GREEN, PINK, ORANGE, SKY, WINE, "#999999")
 MARKERS = "osD^vPX*"
 DPI = 150
+HEADLINE_INCHES = 0.58
 
 _FONT = "DejaVu Sans"
 _SETTINGS: dict[Any, Any] = {
@@ -83,13 +85,24 @@ def figure(width: float = 9, height: float = 4.5) -> Iterator[Figure]:
         made = Figure((width, height), dpi=DPI, layout="constrained")
         FigureCanvasAgg(made)
         yield made
-        _add_fonts(made)
+        _add_fonts(made.findobj(Text))
 
 
 def render(made: Figure, target: Path | IO[Any], ending: str) -> None:
     """Write a figure as `png`, `svg` or `pdf`."""
     with settings():
         made.savefig(target, format=ending, metadata=_UNDATED.get(ending))
+
+
+def headline(made: Figure, title: str, subtitle: str) -> None:
+    """Two lines above everything else, made smaller where they would not fit."""
+    width, height = made.get_size_inches()
+    if isinstance(layout := made.get_layout_engine(), ConstrainedLayoutEngine):
+        layout.set(rect=(0, 0, 1, 1 - HEADLINE_INCHES / height))
+    for words, down, size, look in ((title, 0.28, 12.5, {"weight": "bold"}), (subtitle, 0.48, 9, {"color": MUTED})):
+        text = made.text(0.12 / width, 1 - down / height, words, look, size=size)
+        _add_fonts([text], warn=False)
+        text.set_fontsize(size * min(1, (width - 0.3) * made.dpi / max(text.get_window_extent().width, 1)))
 
 
 def colour(position: int) -> str:
@@ -117,9 +130,9 @@ def with_unit(words: str, unit: str, width: int = 80) -> str:
     return textwrap.fill(words + shown, width)
 
 
-def _add_fonts(made: Figure) -> None:
+def _add_fonts(texts: list[Text], warn: bool = True) -> None:
     """Give text that the main font cannot spell, such as Chinese names, installed fonts that can."""
-    texts = [text for text in made.findobj(Text) if not text.get_text().isascii()]
+    texts = [text for text in texts if not text.get_text().isascii()]
     missing = {ord(letter) for text in texts for letter in text.get_text() if letter != "\n"}
     missing -= FT2Font(font_manager.findfont(_FONT)).get_charmap().keys()
     if not missing:
@@ -142,6 +155,6 @@ def _add_fonts(made: Figure) -> None:
     for text in texts:
         text.set_fontfamily(families)
         text.set_fontweight("normal")  # few such fonts have a bold face
-    if missing:
+    if missing and warn:
         letters = "".join(map(chr, sorted(missing)[:8]))
         log.warning("No installed font has %s. For Chinese, install Noto Sans CJK or WenQuanYi Micro Hei.", letters)

@@ -1,0 +1,54 @@
+"""A map through time, as a GIF."""
+
+from collections.abc import Iterator
+from typing import Unpack
+
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+
+from meteocli.data.files import PathLike, whole_file
+from meteocli.errors import UsageError
+from meteocli.plot import maps, style
+from meteocli.plot.request import Options, Request, Sources
+from meteocli.progress import task
+
+_DEFAULT_STEPS = 48
+_FRAME_MS, _LAST_FRAME_MS = 250, 1500
+_DPI = 100
+
+
+def animate(data: Sources, path: PathLike, **options: Unpack[Options]) -> None:
+    """Write a looping GIF of a forecast's leads, or of a period of observations, on one colour scale."""
+    request = Request(data, options)
+    if not request.datasets:
+        raise UsageError("A GIF animates the maps of a data or forecast file.", "End the name in .png, .svg or .pdf.")
+    with whole_file(path) as scratch, style.figure() as figure:
+        pictures = _pictures(figure, request)
+        # The first frame's colour bar holds every colour, so one palette serves them all and nothing flickers.
+        first = next(pictures).quantize(255, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+        rest = [picture.quantize(palette=first, dither=Image.Dither.NONE) for picture in pictures]
+        durations = [*[_FRAME_MS] * len(rest), _LAST_FRAME_MS]
+        first.save(scratch, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=False)
+
+
+def _pictures(figure: Figure, request: Request) -> Iterator[Image.Image]:
+    mapper = maps.Mapper(request)
+    times = maps.timeline(request, mapper.data, mapper.name, _DEFAULT_STEPS)
+    frames = maps.spaced(request, times, maps.MAX_FRAMES, maps.MAX_FRAMES)
+    scale = mapper.scale(frames)
+    axes = mapper.lay_out(figure, scale)
+    mapper.name_stations(axes)
+    figure.set_dpi(_DPI)
+    with task("Drawing", frames.sizes["time"]) as update:
+        for done, frame in enumerate(maps.each(frames)):
+            lasting = {*axes.get_children(), *figure.texts}
+            mapper.paint(axes, frame, scale)
+            title, subtitle = mapper.heading(frame)
+            style.headline(figure, style.plain(request.title, 120) if request.title else title, subtitle)
+            figure.canvas.draw()
+            figure.set_layout_engine("none")
+            yield Image.fromarray(np.asarray(figure.canvas.buffer_rgba())).convert("RGB")  # type: ignore[attr-defined]
+            for artist in {*axes.get_children(), *figure.texts} - lasting:
+                artist.remove()
+            update(done + 1)

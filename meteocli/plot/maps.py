@@ -1,0 +1,209 @@
+"""Maps of a grid or of stations: one time, several side by side, or the frames of an animation."""
+
+import logging
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from meteocli.data.axis import between, count_steps, step_of, time_attrs
+from meteocli.data.kinds import is_forecast, is_grid, select_stations
+from meteocli.data.times import format_span, format_time, parse_time
+from meteocli.errors import MeteoError, UsageError
+from meteocli.plot import fields, selection, style
+from meteocli.plot.basemap import Basemap
+from meteocli.plot.fields import Field
+from meteocli.plot.request import Request
+from meteocli.plot.scales import Scale, describe_variable, value_scale
+
+log = logging.getLogger(__name__)
+
+MAX_PANELS = 24
+MAX_FRAMES = 240
+_DEFAULT_PANELS = 8
+_PANEL_CELLS = 400
+
+
+class Mapper:
+    """Draws any time of the request's first file, with the stations that belong on it."""
+
+    def __init__(self, request: Request, data: xr.Dataset | None = None) -> None:
+        if data is None:
+            if len(request.forecasts) > 1:
+                raise UsageError("A map shows one forecast.", "Compare several with --obs FILE --kind errors.")
+            data = next((part for part in request.datasets if is_grid(part)), request.main)
+        self.request, self.name = request, request.variable(data)
+        self.network = request.station_obs if is_grid(data) else None
+        if request.stations:
+            if self.network is not None:
+                self.network = select_stations(self.network, request.stations)
+            else:
+                data = select_stations(data, request.stations)
+        self.data, self.ground = data, Basemap.around(data, request.borders)
+        self.quantity = describe_variable(data, self.name)[0]
+
+    def scale(self, frames: xr.Dataset) -> Scale:
+        values = (Field.read(frame, self.name, self.ground, _PANEL_CELLS).values for frame in each(frames))
+        return value_scale(self.data, self.name, values, self.request.limits)
+
+    def paint(self, axes: Axes, frame: xr.Dataset, scale: Scale, small: bool = False) -> None:
+        field = Field.read(frame, self.name, self.ground, _PANEL_CELLS if small else fields.MAX_CELLS_ACROSS)
+        size = 0.25 if small else 1
+        field.paint(axes, scale, smooth=self.name != "wind_direction", size=size)
+        if self.name == "wind_speed" and "wind_direction" in frame and not small and not self.ground.crs:
+            fields.draw_barbs(axes, frame, self.ground)
+        network, time = self.network, frame["time"].values
+        if network is not None and self.name in network and time in network.indexes["time"]:
+            Field.read(network.sel(time=time), self.name, self.ground).paint(axes, scale, size=size * 0.55)
+        elif network is not None:
+            fields.mark_stations(axes, self.ground, network["lon"].values, network["lat"].values, size)
+        elif is_grid(frame) and "station_lat" in frame.attrs:
+            lon, lat = (np.atleast_1d(frame.attrs[key]) for key in ("station_lon", "station_lat"))
+            fields.mark_stations(axes, self.ground, lon, lat, size)
+        if not np.isfinite(field.values).any():
+            axes.text(0.5, 0.5, "No values", ha="center", va="center", transform=axes.transAxes, zorder=6)
+
+    def lay_out(self, figure: Figure, scale: Scale) -> Axes:
+        """One large map, still without values."""
+        width = float(np.clip(5.6 / self.ground.shape, 1, 8))
+        figure.set_size_inches(max(width + 1.7, 6), max(width * self.ground.shape, 2) + 1.05)
+        figure.set_layout_engine("compressed")
+        axes = figure.subplots()
+        self.ground.draw(axes)
+        scale.draw(figure, [axes])
+        return axes
+
+    def name_stations(self, axes: Axes) -> None:
+        if (named := self.network if is_grid(self.data) else self.data) is not None:
+            fields.name_stations(axes, self.ground, named)
+
+    def heading(self, frame: xr.Dataset) -> tuple[str, str]:
+        clock, parts = self.request.clock, []
+        if "lead" in frame.coords:
+            issued = f"{clock.lead(frame['lead'].values)} from {clock.full(frame['issue_time'].values)}"
+            parts.append(f"Forecast by {style.plain(next(iter(self.request.forecasts)), 30)}, {issued}")
+        if (
+            self.network is not None
+            and self.name in self.network
+            and frame["time"].values in self.network.indexes["time"]
+        ):
+            parts.append("Circles: observed at stations")
+        elif self.network is not None or (is_grid(frame) and "station_lat" in frame.attrs):
+            parts.append("Dots: stations")
+        elif not is_grid(frame):
+            parts.append(f"{frame.sizes['station']:,} stations; a cross has no value")
+        return f"{self.quantity}, {clock.full(frame['time'].values)}", " · ".join(parts)
+
+
+def single_map(figure: Figure, request: Request) -> tuple[str, str]:
+    mapper = Mapper(request)
+    frames = _one_time(request, mapper.data, mapper.name)
+    scale, frame = mapper.scale(frames), frames.isel(time=0)
+    axes = mapper.lay_out(figure, scale)
+    mapper.paint(axes, frame, scale)
+    mapper.name_stations(axes)
+    return mapper.heading(frame)
+
+
+def panels(figure: Figure, request: Request) -> tuple[str, str]:
+    mapper, clock = Mapper(request), request.clock
+    frames = spaced(request, timeline(request, mapper.data, mapper.name, 24), MAX_PANELS, _DEFAULT_PANELS)
+    count, scale = frames.sizes["time"], mapper.scale(frames)
+    columns = min(
+        range(1, 7), key=lambda n: abs(np.log(-(-count // n) * mapper.ground.shape / n / 0.6)) + -count % n / 3
+    )
+    grid = map_grid(figure, mapper.ground, -(-count // columns), columns, count)
+    for axes, frame in zip(grid.flat, each(frames), strict=False):
+        mapper.paint(axes, frame, scale, small=True)
+        axes.set_title(panel_title(request, frame))
+    scale.draw(figure, list(grid.flat[:count]), slender=min(40, 16 * len(grid)))
+    subtitle = clock.period(*frames["time"].values[[0, -1]])
+    if is_forecast(mapper.data):
+        subtitle += f" · Forecast by {style.plain(next(iter(request.forecasts)), 30)}"
+    return mapper.quantity, subtitle
+
+
+def map_grid(figure: Figure, ground: Basemap, rows: int, columns: int, count: int | None = None) -> np.ndarray:
+    """Small maps in rows, the first `count` of them in use, with coordinates along the outer edges."""
+    width = float(np.clip(min(9 / columns, 3.2 / ground.shape), 1.75, 4))
+    height = min(width * ground.shape, 4.5)
+    figure.set_size_inches(max(columns * (width + 0.16) + 1.7, 6), rows * (max(height, 0.9) + 0.33) + 0.95)
+    figure.set_layout_engine("compressed")
+    grid = figure.subplots(rows, columns, squeeze=False)
+    count = count or grid.size
+    for position, axes in enumerate(grid.flat):
+        if position >= count:
+            axes.remove()
+            continue
+        ground.draw(axes, ticks=3 if ground.crs else 4)
+        axes.tick_params(labelsize=7.5, length=2, labelleft=position % columns == 0)
+        axes.tick_params(labelbottom=position >= grid.size - columns)
+    return grid
+
+
+def panel_title(request: Request, frame: xr.Dataset) -> str:
+    lead = f"  {request.clock.lead(frame['lead'].values)}" if "lead" in frame.coords else ""
+    return request.clock.short(frame["time"].values) + lead
+
+
+def each(frames: xr.Dataset) -> Iterator[xr.Dataset]:
+    return (frames.isel(time=row) for row in range(frames.sizes["time"]))
+
+
+def timeline(request: Request, data: xr.Dataset, name: str, steps: int) -> xr.Dataset:
+    """The times to show one after another: a forecast's leads, its issues at --lead, or the last observations."""
+    if not is_forecast(data):
+        apart = count_steps(request.every, step_of(data), "--every") if request.every else 0
+        return selection.window(request, data, [name], steps * apart // 2 or steps)
+    if request.lead:
+        return selection.window(request, selection.at_lead(data, request.lead), [name], steps)
+    run = selection.run_of(data, selection.issue_of(request, data))
+    if not (part := between(run, request.start, request.end)).sizes["time"]:
+        raise _not_covered(run, "the period asked for")
+    return part
+
+
+def spaced(request: Request, frames: xr.Dataset, limit: int, usual: int) -> xr.Dataset:
+    """Frames --every apart, ending with the last; by default, at a round spacing that leaves at most `usual`."""
+    times = frames.indexes["time"]
+    if request.every:
+        count_steps(request.every, selection.step_at(frames), "--every")
+        rows = np.flatnonzero((times[-1] - times) % request.every == pd.Timedelta(0))
+        if len(rows) > limit:
+            raise UsageError(
+                f"--every {format_span(request.every)} gives {len(rows):,} maps, and the limit is {limit}.",
+                "Give a longer --every, or a shorter period with --from and --to.",
+            )
+        return frames.isel(time=rows)
+    least = -(-len(times) // usual)
+    stride = next((stride for stride in (1, 2, 3, 6, 12) if stride >= least), -(-least // 24) * 24)
+    return frames.isel(time=slice((len(times) - 1) % stride, None, stride))
+
+
+def _one_time(request: Request, data: xr.Dataset, name: str) -> xr.Dataset:
+    """The map for --time: by default the newest observations, or the last lead of the newest forecast."""
+    if is_forecast(data):
+        if request.lead:
+            data = selection.at_lead(data, request.lead)
+        else:
+            issues = data.indexes["issue_time"]
+            if request.time is not None:
+                latest = parse_time(request.time) - data.indexes["lead"][0]
+                issues = issues[: max(1, issues.searchsorted(latest, "right"))]
+            data = selection.run_of(data, issues[-1])
+    if request.time is None:
+        return selection.window(request, data, [name], 1).isel(time=[-1])
+    data = data if "lead" in data.coords else data.assign_attrs(time_attrs(data))
+    away = abs(data.indexes["time"] - parse_time(request.time))
+    if away.min() >= selection.step_at(data):
+        raise _not_covered(data, format_time(request.time))
+    return data.isel(time=[away.argmin()])
+
+
+def _not_covered(frames: xr.Dataset, asked: str) -> MeteoError:
+    first, last = (format_time(stamp) for stamp in frames["time"].values[[0, -1]])
+    source = "The nearest forecast" if "lead" in frames.coords else "The data"
+    return MeteoError(f"There is no map for {asked}.", f"{source} runs from {first} to {last} UTC.")

@@ -1,0 +1,150 @@
+"""What the user gave, sorted by kind, and what they asked to see of it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol, TypedDict
+
+import xarray as xr
+
+from meteocli.data.axis import is_daily, zone_of
+from meteocli.data.kinds import conform, is_forecast, is_grid, kind_name
+from meteocli.data.names import default_name, weather_names
+from meteocli.data.times import Span, When, parse_end, parse_span, parse_time
+from meteocli.errors import MeteoError, UsageError, suggestion
+from meteocli.plot.clock import Clock
+
+MAX_FORECASTS = 8  # one colour each
+
+
+class TrainedModel(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def curves(self) -> Mapping[str, Sequence[float]]: ...
+
+
+Source = xr.Dataset | TrainedModel
+Sources = Source | Sequence[Source] | Mapping[str, Source]
+
+
+class Options(TypedDict, total=False):
+    """The options of `meteocli plot`; None leaves one at its default."""
+
+    obs: xr.Dataset | None
+    names: Sequence[str] | None
+    stations: Sequence[str] | None
+    point: tuple[float, float] | None  # latitude, longitude
+    time: When | None
+    start: When | None
+    end: When | None
+    lead: Span | None
+    every: Span | None
+    limits: tuple[float, float] | None
+    borders: bool
+    title: str | None
+
+
+class Request:
+    def __init__(self, sources: Sources, options: Options) -> None:
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"unknown option '{min(unknown)}'")
+        self.names, self.stations = _unique(options.get("names")), _unique(options.get("stations"))
+        self.time, self.start, self.end = options.get("time"), options.get("start"), options.get("end")
+        self.lead = None if (lead := options.get("lead")) is None else parse_span(lead)
+        self.every = None if (every := options.get("every")) is None else parse_span(every)
+        self.point, self.limits = options.get("point"), options.get("limits")
+        self.borders, self.title = options.get("borders", True), options.get("title")
+        if self.start is not None and self.end is not None and parse_time(self.start) > parse_end(self.end):
+            raise UsageError("--from is after --to.", "Swap them.")
+        if self.limits and not -float("inf") < self.limits[0] < self.limits[1] < float("inf"):
+            raise UsageError("--range needs a low number and then a higher one.", "Write it like --range 0,30.")
+        self.forecasts: dict[str, xr.Dataset] = {}
+        self.models: dict[str, TrainedModel] = {}
+        self.observations: list[xr.Dataset] = []
+        for name, source in _named(sources):
+            self._add(name, source)
+        if (obs := options.get("obs")) is not None:
+            if is_forecast(obs := conform(obs)):
+                raise MeteoError("--obs needs observations, but was given forecasts.", "Give forecasts as FILE.")
+            self._add("", obs)
+        self._check()
+
+    @property
+    def datasets(self) -> list[xr.Dataset]:
+        return [*self.forecasts.values(), *self.observations]
+
+    @property
+    def main(self) -> xr.Dataset:
+        """The first forecast or, without one, the first observations."""
+        return self.datasets[0]
+
+    @property
+    def obs(self) -> xr.Dataset | None:
+        return next(iter(self.observations), None)
+
+    @property
+    def station_obs(self) -> xr.Dataset | None:
+        return next((data for data in self.observations if not is_grid(data)), None)
+
+    @property
+    def clock(self) -> Clock:
+        zone = next((zone_of(data) for data in self.datasets if zone_of(data) != "UTC"), "UTC")
+        return Clock(zone, is_daily(self.main))
+
+    def variables(self) -> list[str]:
+        """The variables named, each known to be in some file."""
+        present = _unique([name for data in self.datasets for name in weather_names(data)])
+        for name in self.names:
+            if name not in present:
+                raise MeteoError(f"The data has no variable '{name}'.", suggestion(name, present))
+        return self.names
+
+    def variable(self, data: xr.Dataset) -> str:
+        """The one variable of `data` to draw. It may be a companion, such as a quantile or a variance."""
+        if len(self.names) > 1:
+            raise UsageError("This picture shows one variable.", "Give --var once.")
+        name = self.names[0] if self.names else default_name(data, "--var")
+        present = [str(name) for name, array in data.data_vars.items() if array.ndim == len(data.dims)]
+        if name not in present:
+            raise MeteoError(f"The data has no variable '{name}'.", suggestion(name, present))
+        return name
+
+    def _add(self, name: str, source: Source) -> None:
+        if not isinstance(source, xr.Dataset):
+            self.models[_unused(name or source.name, self.models)] = source
+        elif is_forecast(data := conform(source)):
+            self.forecasts[_unused(name or str(data.attrs.get("model", "forecast")), self.forecasts)] = data
+        else:
+            self.observations.append(data)
+
+    def _check(self) -> None:
+        if not self.datasets and not self.models:
+            raise UsageError("There is nothing to plot.", "Give a data, forecast or model file.")
+        if max(len(self.forecasts), len(self.models)) > MAX_FORECASTS:
+            raise UsageError(f"A picture compares at most {MAX_FORECASTS} forecasts or models.", "Give fewer files.")
+        kinds = [kind_name(data) for data in self.observations]
+        if len(set(kinds)) < len(kinds):
+            raise MeteoError(
+                f"A picture takes one file of {max(kinds, key=kinds.count)}, but several were given.",
+                "Join them first: meteocli ingest FILE... -o all.nc",
+            )
+        if len({is_daily(data) for data in self.datasets}) > 1:
+            raise MeteoError(
+                "Some of the files are daily and some are not, so their values cannot be compared.",
+                "Bring them to one step with: meteocli ingest FILE --step 1d",
+            )
+
+
+def _named(sources: Sources) -> list[tuple[str, Source]]:
+    if isinstance(sources, Mapping) and not isinstance(sources, xr.Dataset):
+        return list(sources.items())
+    return [("", source) for source in (sources if isinstance(sources, Sequence) else [sources])]
+
+
+def _unique(names: Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
+
+
+def _unused(name: str, taken: Mapping[str, object]) -> str:
+    candidates = (name, *(f"{name} ({count + 2})" for count in range(len(taken))))
+    return next(candidate for candidate in candidates if candidate not in taken)

@@ -1,0 +1,152 @@
+"""One quantity against time on one pair of axes: lines, ranges, bars and barbs."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.dates import date2num
+from matplotlib.figure import Figure
+
+from meteocli.data.flags import Flag, observed
+from meteocli.data.sun import sun_height
+from meteocli.data.units import convert
+from meteocli.data.variables import describe
+from meteocli.plot import style
+from meteocli.plot.selection import Place, step_at
+
+_BUCKETS = 2000  # more than the pixels across
+_BARBS = 40
+_NIGHTS = 21
+_COMPASS = {0: "N", 90: "E", 180: "S", 270: "W", 360: "N"}
+
+
+def draw_series(axes: Axes, series: xr.Dataset, name: str, slot: tuple[int, int] = (0, 1), **look: Any) -> None:
+    """A variable as what it is, with its range and its filled values. Bars take the `slot` (n, of so many) of a step."""
+    times, values = series["time"].values, observed(series, name)
+    if name == "precipitation":
+        _draw_bars(axes, series, values, slot, color=look["color"], label=look["label"])
+    elif describe(name).resampling == "direction":
+        axes.plot(*thinned(times, values), **look | {"linestyle": "", "marker": "o", "markersize": 2.5})
+        axes.set_yticks(list(_COMPASS), [f"{point} {degrees}" for degrees, point in _COMPASS.items()])
+    else:
+        draw_line(axes, times, values, **look)
+    if f"{name}_p10" in series and f"{name}_p90" in series:
+        _draw_range(axes, series, name, look["color"])
+    if f"{name}_qc" in series:
+        filled = series[f"{name}_qc"].values.astype(int) & Flag.FILLED > 0
+        if filled.any():
+            hollow = {"linestyle": "", "marker": "o", "markersize": 3.2, "mfc": "white", "mew": 0.7, "zorder": 1.9}
+            points = thinned(times[filled], series[name].values[filled])
+            axes.plot(*points, color=style.MUTED, label="Filled, not observed", **hollow)  # type: ignore[arg-type]
+
+
+def draw_line(axes: Axes, times: np.ndarray, values: np.ndarray, **look: Any) -> None:
+    """A line that breaks at gaps, with a dot for a value that has no neighbour."""
+    times, values = thinned(*_broken_at_gaps(times, values))
+    has_value = np.pad(np.isfinite(values), 1)
+    alone = has_value[1:-1] & ~has_value[:-2] & ~has_value[2:]
+    width = 1.5 if len(times) < 800 else 0.7
+    axes.plot(times, values, **{"linewidth": width} | look)
+    axes.plot(times[alone], values[alone], "o", markersize=2.2 * width, color=look["color"])
+
+
+def _broken_at_gaps(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    # A station that reports every third hour of an hourly axis has no gaps.
+    times, values = times[np.isfinite(values)], values[np.isfinite(values)].astype(float)
+    if len(times) < 2:
+        return times, values
+    spacing = np.diff(times)
+    gaps = np.flatnonzero(spacing > np.sort(spacing)[(len(spacing) - 1) // 2]) + 1
+    return np.insert(times, gaps, times[gaps - 1]), np.insert(values, gaps, np.nan)
+
+
+def thinned(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of a long series, the lowest and highest point and one gap in each sliver of the axis. It looks the same."""
+    if len(times) <= 3 * _BUCKETS:
+        return times, values
+    sliver = ((times - times[0]) / (times[-1] - times[0]) * _BUCKETS).astype(int)
+    points, is_gap = pd.Series(values), np.isnan(values)
+    groups = points[~is_gap].groupby(sliver[~is_gap])
+    last_gaps = np.flatnonzero(is_gap & (np.diff(sliver, append=sliver[-1]) > 0))
+    kept = np.unique(np.concatenate([groups.idxmin(), groups.idxmax(), last_gaps]).astype(int))
+    return times[kept], values[kept]
+
+
+def _draw_range(axes: Axes, series: xr.Dataset, name: str, colour: str) -> None:
+    times, low, high = series["time"].values, series[f"{name}_p10"].values, series[f"{name}_p90"].values
+    look: dict[str, Any] = {"color": colour, "alpha": 0.2, "label": "10–90% range", "zorder": 1.5, "gid": "range"}
+    if len(times) == 1:
+        axes.vlines(times, low, high, linewidth=6, **look)
+        return
+    if name == "precipitation" and not _is_dated(series):
+        look["step"] = "pre"
+    spacing = np.diff(times)
+    gaps = np.flatnonzero(spacing > np.median(spacing)) + 1
+    low, high = np.insert(low, gaps, np.nan), np.insert(high, gaps, np.nan)
+    axes.fill_between(np.insert(times, gaps, times[gaps]), low, high, linewidth=0, **look)
+
+
+def _is_dated(series: xr.Dataset) -> bool:
+    return bool(step_at(series) >= pd.Timedelta(days=1))
+
+
+def _draw_bars(axes: Axes, series: xr.Dataset, values: np.ndarray, slot: tuple[int, int], **look: Any) -> None:
+    """Each total over the step that ends at its stamp, or on its date."""
+    times, step = series["time"].values, step_at(series) / pd.Timedelta(days=1)
+    draw_line(axes, times, values * 0, color=look["color"], linewidth=0.8)  # tells a dry spell from a gap
+    times, values = thinned(times[values > 0], values[values > 0])
+    width = 0.86 * step / slot[1]
+    left = date2num(times) - step * (0.43 if _is_dated(series) else 0.93) + slot[0] * width
+    x = np.column_stack([left, left, left + width, left + width])
+    y = values[:, None] * np.array([0, 1, 1, 0])
+    axes.add_collection(PolyCollection(list(np.stack([x, y], axis=-1)), linewidths=0.5, gid="bars", **look))
+    axes.update_datalim([(date2num(series["time"].values[0]), 1)])  # drizzle does not fill the panel
+    axes.autoscale_view()
+
+
+def draw_barbs(axes: Axes, series: xr.Dataset, span: np.timedelta64, height: float, colour: str) -> None:
+    """Wind barbs in a row, at `height` between the bottom (0) and the top (1) of the axes."""
+    speed, direction = observed(series, "wind_speed"), observed(series, "wind_direction")
+    known = np.flatnonzero(np.isfinite(speed) & (np.isfinite(direction) | (speed == 0)))
+    if not len(known):
+        return
+    times, step = series["time"].values, step_at(series).to_timedelta64()
+    apart = step * int(np.ceil(span / _BARBS / step))
+    slots, firsts = np.unique((times[known] - times[0]) // apart, return_index=True)
+    shown = known[firsts][times[known[firsts]] - times[0] - slots * apart <= apart / 3]
+    south = float(series["lat"]) < 0
+    x, y = date2num(times[shown]), np.full(len(shown), height)
+    look = {"color": colour, "transform": axes.get_xaxis_transform(), "flip_barb": south, "clip_on": False}
+    draw_wind(axes, x, y, speed[shown], direction[shown], **look)
+
+
+def draw_wind(axes: Axes, x: np.ndarray, y: np.ndarray, speed: np.ndarray, direction: np.ndarray, **look: Any) -> None:
+    """Barbs in knots, whose staffs point to where the wind comes from."""
+    knots, angle = convert(speed, "m s-1", "knot"), np.radians(np.nan_to_num(direction))
+    shape = {"length": 5.2, "linewidth": 0.7, "pivot": "middle", "sizes": {"emptybarb": 0.12, "spacing": 0.17}}
+    axes.barbs(x, y, -knots * np.sin(angle), -knots * np.cos(angle), **shape | look)
+
+
+def shade_nights(axes: Axes, place: Place, first: np.datetime64, last: np.datetime64) -> None:
+    if np.isnan(place.lat + place.lon) or last - first > np.timedelta64(_NIGHTS, "D"):
+        return
+    times = pd.date_range(first, last, periods=1500).values
+    dark = sun_height(times, np.array([place.lat]), np.array([place.lon]))[:, 0] < 0
+    look: dict[str, Any] = {"color": "#f1f3f6", "linewidth": 0, "zorder": 0, "label": "Night"}
+    axes.fill_between(times, 0, 1, where=dark.tolist(), transform=axes.get_xaxis_transform(), **look)
+
+
+def draw_key(figure: Figure) -> None:
+    """One legend below all the panels, with each label once."""
+    entries: dict[str, Any] = {}
+    for axes in figure.axes:
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
+            entries.setdefault(label, handle)
+    labels = sorted(entries, key=lambda label: label == "Night")
+    if labels:
+        fitting = int(figure.get_figwidth() / (0.65 + 0.068 * max(map(len, labels))))
+        columns = -(-len(labels) // -(-len(labels) // max(1, fitting)))
+        figure.legend([entries[label] for label in labels], labels, loc="outside lower center", ncols=columns)
