@@ -1,6 +1,7 @@
 """Writing long CSV: a row for each time and place that has a value."""
 
 import csv
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -23,14 +24,17 @@ def write_csv(blocks: Blocks, path: Path) -> None:
     options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if quoted else "none")
     with path.open("w", newline="", encoding="utf-8") as file:
         for span, block in blocks:
-            table = _long_table(block, daily)
+            table = long_table(block, daily)
             if span.start == 0:
                 csv.writer(file, lineterminator="\n").writerow(map(spreadsheet_safe, table.column_names))
                 file.flush()
             pyarrow.csv.write_csv(table, file.buffer, options)
 
 
-def _long_table(block: xr.Dataset, daily: bool) -> pa.Table:
+def long_table(
+    block: xr.Dataset, daily: bool, labels: Sequence[str] = (), spell: Callable[[str], str] = spreadsheet_safe
+) -> pa.Table:
+    """`labels` are further coordinates to show, and `spell` writes a station's id."""
     dims = (*(("issue_time", "lead") if is_forecast(block) else ("time",)), *place_dims(block))
     sizes = {dim: block.sizes[dim] for dim in dims}
     names = [str(name) for name in block.data_vars if not str(name).endswith("_qc_delay")]
@@ -54,6 +58,6 @@ def _long_table(block: xr.Dataset, daily: bool) -> pa.Table:
     else:
         columns = {"time": stamps(("time",), block["time"].values)}
     if not is_grid(block):
-        columns["station_id"] = column(xr.Variable("station", [spreadsheet_safe(s) for s in station_ids(block)]))
-    places = [name for name in ("y", "x", "lat", "lon") if name in block.coords]
+        columns["station_id"] = column(xr.Variable("station", [spell(s) for s in station_ids(block)]))
+    places = [name for name in ("y", "x", "lat", "lon", *labels) if name in block.coords]
     return pa.table(columns | {name: column(block[name].variable) for name in (*places, *names)})

@@ -17,6 +17,9 @@ from meteocli.errors import MeteoError, UsageError, listing
 _WRITERS = {
     ".nc": ("netcdf", "write_netcdf"),
     ".csv": ("csv_output", "write_csv"),
+    ".geojson": ("geojson", "write_geojson"),
+    ".tif": ("geotiff", "write_geotiff"),
+    ".tiff": ("geotiff", "write_geotiff"),
 }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from meteocli.grid import fitting, patches
 from meteocli.grid.kriging import Solution, System
 from meteocli.grid.network import Network
 from meteocli.grid.points import Points, within
-from meteocli.grid.quantities import STANDARD_LAPSE, Quantity, keep_dry
+from meteocli.grid.quantities import STANDARD_LAPSE, Quantity, rain_boost, rain_factors
+from meteocli.grid.threads import each
 from meteocli.grid.variogram import Variogram
 
 ENGINES = ("fast", "pykrige")
@@ -48,6 +50,12 @@ class Field:
     def attrs(self) -> dict[str, str]:
         return {"variogram": str(self.fit.structure.variogram), "elevation_drift": self.height_use() or "none"}
 
+    @cached_property
+    def _rain_boost(self) -> float:
+        if not len(self._sample):
+            return 0
+        return rain_boost(self._sample, self._sample - self.fit.solve().errors, self.fit.sites)
+
     def _stretch(self, on_terrain: bool) -> float:
         """The factor on variances with which 95% intervals hold 95% of the fitted frames' left-out values."""
         if self.is_given or self.fit.sample.size < 100:
@@ -58,7 +66,7 @@ class Field:
         if self.fit.heights:
             self.quantity.from_sea_level(estimates, variances, targets.height)
         squares = (estimates - self._sample) ** 2 / np.maximum(variances * solution.spreads(left_out=True), 1e-30)
-        return float(np.clip(np.nanquantile(squares, 0.95) / Z_95**2, 0.25, 25))
+        return float(np.clip(np.nanquantile(squares, 0.95) / Z_95**2, 0.25, 1e4))
 
     def mapper(self, targets: Points, reach_km: float, variance: bool, on_terrain: bool) -> Mapper:
         """Maps onto `targets`, missing where no station within `reach_km` reports."""
@@ -74,7 +82,7 @@ class Field:
 
                 estimates, variances = krige(system.structure, system.sites, values, places)
             if self.keeps_dry:
-                keep_dry(estimates, values, system.sites, places)
+                estimates *= rain_factors(values, system.sites, places, self._rain_boost)
             np.copyto(estimates, np.nan, where=_out_of_reach(solution.present, system.sites, places, reach_km))
             if not variance or variances is None:
                 return [estimates]
@@ -93,7 +101,7 @@ class Field:
             solution = Solution(system, values)
             estimates, variances = solution.left_out(targets[patch.sites])
             if self.keeps_dry:
-                keep_dry(estimates, values, system.sites, None)
+                estimates *= rain_factors(values, system.sites, None, self._rain_boost)
             if not self.is_given:
                 variances *= stretch * solution.spreads(left_out=True)
             return [own_targets(estimates, patch), own_targets(variances, patch)]
@@ -113,7 +121,7 @@ class Field:
         solve: Callable[[System, np.ndarray, patches.Patch], list[np.ndarray]],
     ) -> Mapper:
         sites, quantity = self.network.sites, self.quantity
-        systems = [System(self.fit.structure, sites[part.sites]) for part in parts]
+        systems = list(each(lambda part: System(self.fit.structure, sites[part.sites]), parts))
 
         def mapper(layers: np.ndarray) -> dict[str, np.ndarray]:
             given = layers.reshape(-1, len(sites))
@@ -135,7 +143,7 @@ class Field:
 
 def own_targets(at_sites: np.ndarray, patch: patches.Patch) -> np.ndarray:
     """Of values at a site patch's sites, those at its targets."""
-    return at_sites if patch.weights is None else at_sites[:, np.searchsorted(patch.sites, patch.targets)]
+    return at_sites if isinstance(patch.targets, slice) else at_sites[:, np.searchsorted(patch.sites, patch.targets)]
 
 
 def _keep_constant(values: np.ndarray, estimates: np.ndarray, variances: np.ndarray | None) -> None:
@@ -150,6 +158,9 @@ def _keep_constant(values: np.ndarray, estimates: np.ndarray, variances: np.ndar
 def _out_of_reach(present: np.ndarray, sites: Points, targets: Points, km: float) -> np.ndarray:
     """`frame, target`: whether no reporting site is within `km`."""
     far, reporting = np.empty((len(present), len(targets)), bool), present.astype(np.float32)
-    for part in spans(len(targets), block_length(4 * len(sites))):
+
+    def fill(part: slice) -> None:
         far[:, part] = reporting @ within(sites, targets[part], km).astype(np.float32) == 0
+
+    list(each(fill, spans(len(targets), block_length(4 * len(sites)))))
     return far

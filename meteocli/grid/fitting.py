@@ -3,20 +3,22 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from meteocli.grid.kriging import Drift, Solution, Structure, System
 from meteocli.grid.points import Points, distances
 from meteocli.grid.quantities import Quantity
+from meteocli.grid.threads import each
 from meteocli.grid.variogram import Empirical, Variogram
 
 log = logging.getLogger(__name__)
 
-FIT_SITES = 450
+FIT_SITES, FIT_GROUP = 500, 80
 DRIFT_SITES = 8
 DRIFT_RELIEF_KM = 0.025
-GAIN = 0.99  # what is more elaborate must bring the error below this share
+HEIGHT_GAIN, GAIN = 0.985, 0.998  # to be taken, height or a refinement must bring the error below this share
 CLIMBS = (150, 400)
 WORST_CONDITION = 1e8
 
@@ -34,11 +36,15 @@ class Fit:
         return Solution(System(self.structure, self.sites), self.sample)
 
     def error(self) -> float:
-        """The leave-one-out RMSE, with the wildest errors tamed; infinite for a variogram that is not valid here."""
+        """The geometric mean of the frames' leave-one-out RMSE, so that a frame with a wild value has only its own say.
+
+        It is infinite for a variogram that is not valid on these sites.
+        """
         solution = self.solve()
         if (solution.precisions <= 0).any():
             return np.inf
-        return _robust_mean(solution.errors**2) ** 0.5
+        squares = np.nanmean(solution.errors**2, axis=1) + 1e-20
+        return float(np.exp(np.average(np.log(squares), weights=solution.present.sum(axis=1)) / 2))
 
     def empirical(self) -> Empirical:
         """Of what the drifts leave unexplained."""
@@ -46,8 +52,8 @@ class Fit:
         residuals = self.sample - slopes @ self.structure.trend(self.sites)
         return Empirical.of(residuals, distances(self.sites, self.sites))
 
-    def having(self, variogram: Variogram) -> "Fit":
-        return replace(self, structure=replace(self.structure, variogram=variogram))
+    def having(self, **changes: Any) -> "Fit":
+        return replace(self, structure=replace(self.structure, **changes))
 
 
 def fitting_sites(sites: Points, sample: np.ndarray) -> np.ndarray:
@@ -56,43 +62,44 @@ def fitting_sites(sites: Points, sample: np.ndarray) -> np.ndarray:
     if len(chosen) <= FIT_SITES:
         return chosen
     seeds = sites[np.random.default_rng(0).choice(chosen, 4, replace=False)]
-    return chosen[np.unique(np.argsort(distances(seeds, sites[chosen]))[:, : FIT_SITES // 4])]
+    return chosen[np.unique(np.argsort(distances(seeds, sites[chosen]))[:, :FIT_GROUP])]
 
 
 def fit(
     quantity: Quantity, sites: Points, sample: np.ndarray, wanted: Variogram | list[str], heights: bool, climb: bool
 ) -> Fit:
     """`wanted` is a given variogram, or the models to choose from. `heights` and `climb` say what may be used."""
-    start = wanted if isinstance(wanted, Variogram) else Variogram(wanted[0], 1, 300, 0.01)
-    plain = Fit(Structure(start), False, sites, sample)
-    raised = Fit(plain.structure, True, sites, quantity.to_sea_level(sample, sites.height))
+    given = isinstance(wanted, Variogram)
+    plain = Fit(
+        Structure(wanted if isinstance(wanted, Variogram) else Variogram(wanted[0], 1, 300, 0)), False, sites, sample
+    )
+    raised = replace(plain, heights=True, sample=quantity.to_sea_level(sample, sites.height))
     # Station pressure is meaningless without its height, whatever a few stations on a plain suggest.
-    only_raised = heights and quantity.name == "pressure"
+    best = raised if heights and quantity.name == "pressure" else plain
     if not len(sample):
-        return raised if only_raised else plain
-    best = _with_variogram(raised if only_raised else plain, wanted)
-    if heights and (quantity.follows_height or _has_relief(sites, 0)):
-        raised = _with_drift(raised.having(best.structure.variogram), 0)
-        raised = raised if isinstance(wanted, Variogram) else _with_drift(_with_variogram(raised, wanted), 0)
-        best = raised if only_raised else _best(best, [raised], GAIN)
-    if isinstance(wanted, Variogram):
         return best
+    best = _steadied(best) if given else _with_variogram(best, ["linear"])
+    if heights and (quantity.follows_height or _has_relief(sites, 0)):
+        raised = _with_drift(raised.having(variogram=best.structure.variogram), 0)
+        raised = raised if given else _with_drift(_with_variogram(raised, ["linear"]), 0)
+        best = raised if best.heights else _best(best, [raised], HEIGHT_GAIN)
+    return best if isinstance(wanted, Variogram) else _rescaled(_refined(best, wanted, climb))
+
+
+def _refined(best: Fit, models: list[str], climb: bool) -> Fit:
     if best.structure.drifts:
-        best = _best(best, [_with_drift(best, 1)], 0.998)
-        best = _best(
-            best, [replace(best, structure=replace(best.structure, climb=km)) for km in CLIMBS if climb], 0.998
-        )
+        best = _best(best, [_with_drift(best, 1)], GAIN)
+        best = _best(best, [best.having(climb=km) for km in CLIMBS if climb], GAIN)
+    best = _with_variogram(best, models)
     variogram = best.structure.variogram
-    nuggets = [variogram.nugget * factor for factor in (0.25, 0.5, 2, 4)]
-    best = _best(best, [best.having(replace(variogram, nugget=nugget)) for nugget in nuggets], 0.998)
-    return _rescaled(best)
+    nuggets = [variogram.nugget * factor for factor in (0.02, 0.25, 0.5, 2, 4)]
+    return _best(best, [best.having(variogram=replace(variogram, nugget=nugget)) for nugget in nuggets], GAIN)
 
 
-def _with_variogram(start: Fit, wanted: Variogram | list[str]) -> Fit:
-    if isinstance(wanted, Variogram):
-        return _steadied(start)
+def _with_variogram(start: Fit, models: list[str]) -> Fit:
     empirical = start.empirical()
-    return min((start.having(empirical.fit(model)) for model in wanted), key=Fit.error)
+    first, *others = (start.having(variogram=empirical.fit(model)) for model in models)
+    return _best(first, others, 1) if others else first
 
 
 def _steadied(given: Fit) -> Fit:
@@ -103,7 +110,8 @@ def _steadied(given: Fit) -> Fit:
     if np.linalg.cond(variogram.psill - variogram(distances(given.sites, given.sites))) < WORST_CONDITION:
         return given
     nuggets = [variogram.psill / 10**digits for digits in range(1, 6)]
-    steadied = min((given.having(replace(variogram, nugget=nugget)) for nugget in nuggets), key=Fit.error)
+    first, *others = (given.having(variogram=replace(variogram, nugget=nugget)) for nugget in nuggets)
+    steadied = _best(first, others, 1)
     log.warning("%s is unstable on these stations, so %s is used.", variogram, steadied.structure.variogram)
     return steadied
 
@@ -117,32 +125,24 @@ def _with_drift(start: Fit, column: int) -> Fit:
     if not _has_relief(start.sites, column):
         return start
     relief, others = start.sites.relief[:, column], start.structure.drifts[:column]
-    evidence = (
-        relief @ System(replace(start.structure, drifts=others), start.sites).inverse[: len(relief), : len(relief)]
-    )
+    inverse = System(replace(start.structure, drifts=others), start.sites).inverse[: len(relief), : len(relief)]
     # The usual slope weighs a hundredth of the whole network, and none is trusted far beyond the stations' heights.
-    drift = Drift(column, (relief.min() - np.ptp(relief), relief.max() + np.ptp(relief)), 0, evidence @ relief / 100)
-
-    def having(drift: Drift) -> Fit:
-        return replace(start, structure=replace(start.structure, drifts=(*others, drift)))
-
-    slopes = having(replace(drift, precision=drift.precision * 1e-7)).solve().duals[:, -1]
-    return having(replace(drift, slope=float(np.median(slopes))))
+    precision, limits = relief @ inverse @ relief / 100, (relief.min() - np.ptp(relief), relief.max() + np.ptp(relief))
+    slopes = start.having(drifts=(*others, Drift(column, limits, 0, precision * 1e-7))).solve().duals[:, -1]
+    return start.having(drifts=(*others, Drift(column, limits, float(np.median(slopes)), precision)))
 
 
 def _best(current: Fit, others: Iterable[Fit], gain: float) -> Fit:
-    scored = [(current.error() * gain, current), *((other.error(), other) for other in others)]
-    return min(scored, key=lambda pair: pair[0])[1]
+    fits = [current, *others]
+    errors = np.array(list(each(Fit.error, fits)))
+    errors[0] *= gain
+    return fits[errors.argmin()]
 
 
 def _rescaled(fitted: Fit) -> Fit:
     """Scaled so that the kriging variances match the squared errors. No weight changes."""
     solution, structure = fitted.solve(), fitted.structure
-    factor = max(_robust_mean(solution.errors**2 * solution.precisions), 1e-6)
+    squares = (solution.errors**2 * solution.precisions)[solution.present]
+    factor = max(np.minimum(squares, np.quantile(squares, 0.995)).mean(), 1e-6)
     drifts = tuple(replace(drift, precision=drift.precision / factor) for drift in structure.drifts)
     return replace(fitted, structure=Structure(structure.variogram.scaled(factor), drifts, structure.climb))
-
-
-def _robust_mean(squares: np.ndarray) -> float:
-    squares = squares[np.isfinite(squares)]
-    return float(np.minimum(squares, np.quantile(squares, 0.99)).mean())

@@ -16,6 +16,7 @@ import numpy as np
 
 from meteocli.data.blocks import spans
 from meteocli.grid.points import Points, distances
+from meteocli.grid.threads import each
 from meteocli.grid.variogram import Variogram
 
 SAME_PLACE_KM = 0.0002
@@ -65,13 +66,11 @@ class System:
 
     def right_sides(self, targets: Points) -> np.ndarray:
         """A column for each target."""
-        km = distances(self.sites, targets, self.structure.climb)
-        semivariances = self.structure.variogram(km)
-        if km.min() < SAME_PLACE_KM:
-            semivariances[km < SAME_PLACE_KM] = 0
-        sides = np.empty((len(self.matrix), len(targets)))
-        np.negative(semivariances, out=sides[: len(km)])
-        sides[len(km) :] = self.structure.trend(targets)
+        sides, count = np.empty((len(self.matrix), len(targets))), len(self.sites)
+        km = distances(self.sites, targets, self.structure.climb, out=sides[:count])
+        same_place = km < SAME_PLACE_KM if km.min() < SAME_PLACE_KM else slice(0)
+        self.structure.variogram.overwrite(km, -1)[same_place] = 0
+        sides[count:] = self.structure.trend(targets)
         return sides
 
 
@@ -115,7 +114,7 @@ class Solution:
         for frames in groups.values():
             kept = np.ones(len(system.matrix), bool)
             kept[: len(system.sites)] = self.present[frames[0]]
-            own_system = 2 * np.count_nonzero(self.present[frames[0]]) <= len(system.sites)
+            own_system = 2 * int(np.count_nonzero(self.present[frames[0]])) <= len(system.sites)
             rows, source = (kept.nonzero()[0], system.matrix) if own_system else ((~kept).nonzero()[0], system.inverse)
             found.append(_Gaps(np.array(frames), rows, np.linalg.inv(source[rows[:, None], rows]), own_system))
         return found
@@ -161,13 +160,16 @@ class Solution:
         """Estimates and, if asked, kriging variances, as `frame, target`."""
         estimates = np.empty((len(self.values), len(targets)))
         variances = np.empty_like(estimates) if variance else None
-        # A single frame is fastest in chunks that stay in the cache; many frames, in long products.
-        for part in spans(len(targets), 1 + 40_000 * min(len(self.values), 32) // len(self.system.matrix)):
+
+        def fill(part: slice) -> None:
             sides = self.system.right_sides(targets[part])
             np.matmul(self.duals, sides, out=estimates[:, part])
             if variances is not None:
                 columns = sides, self.system.inverse @ sides
                 np.maximum(-self._forms(columns, columns), 0, out=variances[:, part])
+
+        # A single frame is fastest in chunks that stay in the cache; many frames, in long products.
+        list(each(fill, spans(len(targets), 1 + 120_000 * min(len(self.values), 8) // len(self.system.matrix))))
         return estimates, variances
 
     def left_out(self, targets: Points) -> tuple[np.ndarray, np.ndarray]:

@@ -18,6 +18,7 @@ from meteocli.grid.network import Network
 from meteocli.grid.points import Points, distances, nearest_km
 from meteocli.grid.quantities import reconcile
 from meteocli.grid.region import Boundary, Box
+from meteocli.grid.threads import one_blas_thread
 from meteocli.grid.variogram import parse_variogram
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ def grid(data: xr.Dataset, **options: Any) -> xr.Dataset:
     return grid_blocks(data, **options).load()
 
 
+@one_blas_thread()
 def grid_blocks(
     data: xr.Dataset,
     *,
@@ -82,6 +84,7 @@ def grid_blocks(
     attrs |= {field.quantity.name: attrs[field.quantity.name] | field.attrs() for field in fields}
     at_once, leading = network.frames_at_once(layout.size * len(outputs)), [d for d in data.dims if d == "lead"]
 
+    @one_blas_thread()
     def compute(span: slice) -> dict[str, xr.Variable]:
         part = data.isel({network.dim: span})
         dims = (network.dim, *leading)
@@ -109,7 +112,7 @@ def grid_blocks(
 
 def _outputs(network: Network, variance: bool) -> dict[str, np.dtype]:
     """The result's variables. Only float64 input makes float64 output."""
-    outputs = {}
+    outputs: dict[str, np.dtype] = {}
     for quantity in network.surveys:
         dtype = np.dtype(np.float64 if network.data[quantity.name].dtype == np.float64 else np.float32)
         outputs |= dict.fromkeys(quantity.names, dtype)
@@ -128,7 +131,9 @@ def _announce(network: Network, layout: Layout, bytes_per_time: int) -> None:
         raise UsageError(f"Each time or forecast would take {bytes_per_time / 1e9:,.1f} GB; {limit}.", remedy)
     places = " × ".join(f"{size:,}" for size in layout.shape) + (" cells" if len(layout.dims) > 1 else " places")
     frames = times * network.data.sizes.get("lead", 1)
-    log.info(f"Kriging {frames:,} frames from {network.ever.sum():,} stations to {places} ({total / 1e6:,.1f} MB).")
+    log.info(
+        f"Kriging {frames:,} frame{'s' * (frames > 1)} from {network.ever.sum():,} stations to {places} ({total / 1e6:,.1f} MB)."
+    )
 
 
 def _targets(

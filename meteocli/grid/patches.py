@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from meteocli.grid.points import Index, Points
+from meteocli.grid.threads import each
 
 GLOBAL_SITES = 2000
 PATCH_SITES = 40
@@ -34,18 +35,27 @@ def split(sites: Points, reports: np.ndarray, ever: np.ndarray, targets: Points)
     known, members = sites.xyz[reports > 0], np.flatnonzero(ever)
     if len(known) <= GLOBAL_SITES and len(members) <= 2 * GLOBAL_SITES:
         return [Patch(members, slice(None))]
-    from scipy.spatial import KDTree
-
-    known_tree, member_tree = KDTree(known), KDTree(sites.xyz[members])
     neighbours = min(round(NEIGHBOURS / max(reports[reports > 0].mean(), 0.2)), len(known))
-    patches, rng = [], np.random.default_rng(0)
-    for inside, weights in _halves(known, targets.xyz, np.arange(len(targets)), np.ones(len(targets))):
+    places = sites.xyz[members]
+
+    def patch(part: tuple[np.ndarray, np.ndarray]) -> Patch:
         # Each patch takes the neighbours of its own targets, so two that meet over a void see the same stations.
-        probes = targets.xyz[rng.choice(inside, PROBES) if len(inside) > PROBES else inside]
-        radii = known_tree.query(probes, [neighbours])[0][:, 0]
-        near = np.unique(np.concatenate(member_tree.query_ball_point(probes, radii * 1.000001)))
-        patches.append(Patch(members[near], inside, weights))
-    return patches
+        inside, weights = part
+        probes = inside if len(inside) <= PROBES else np.random.default_rng(0).choice(inside, PROBES)
+        return Patch(members[_near(targets.xyz[probes], known, neighbours, places)], inside, weights)
+
+    return list(each(patch, list(_halves(known, targets.xyz, np.arange(len(targets)), np.ones(len(targets))))))
+
+
+def _near(probes: np.ndarray, known: np.ndarray, count: int, places: np.ndarray) -> np.ndarray:
+    """Which `places` are no farther from some probe than its `count` nearest `known`. All are unit vectors."""
+    centre = probes[np.argmax(probes @ probes.mean(axis=0))]
+    cosines = known @ centre
+    reach, radius = np.arccos(np.clip([np.partition(cosines, -count)[-count], (probes @ centre).min()], -1, 1))
+    least = np.cos(min(reach + 2 * radius, np.pi)) - 1e-12  # no neighbour of a probe is farther from the centre
+    limits = np.partition(probes @ known[cosines >= least].T, -count)[:, -count] - 1e-14
+    candidates = np.flatnonzero(places @ centre >= least)
+    return candidates[(places[candidates] @ probes.T >= limits).any(axis=1)]
 
 
 def _halves(
@@ -74,8 +84,7 @@ def _halves(
 def blend(patches: Sequence[Patch], size: int, solve: Callable[[int], list[np.ndarray]]) -> list[np.ndarray]:
     """The weighted mean, over patches, of the `frame, target` arrays that `solve` gives for a patch's number."""
     totals: list[np.ndarray] = []
-    for number, patch in enumerate(patches):
-        results = solve(number)
+    for patch, results in zip(patches, each(solve, range(len(patches))), strict=True):
         if patch.weights is None:
             return results
         weights = np.where(np.isnan(results[0]), 0, patch.weights)

@@ -48,16 +48,18 @@ class Points:
         return self[np.argmax(self.xyz @ self.xyz.mean(axis=0), keepdims=True)]
 
 
-def distances(rows: Points, columns: Points, climb: float = 0) -> np.ndarray:
+def distances(rows: Points, columns: Points, climb: float = 0, out: np.ndarray | None = None) -> np.ndarray:
     """Great-circle km from each of `rows` to each of `columns`; a km of height between them counts as `climb` km."""
 
-    def halved(points: Points) -> tuple[np.ndarray, np.ndarray]:
+    def halved(points: Points) -> np.ndarray:
         # A nearby origin keeps short chords from being lost in rounding.
-        vectors = np.vstack([points.xyz.T - rows.xyz[:1].T, points.height * (climb / EARTH_RADIUS_KM)]) / 2
-        return vectors, np.einsum("ij,ij->j", vectors, vectors)
+        vectors = np.ones((6, len(points)))
+        vectors[:3], vectors[3] = (points.xyz.T - rows.xyz[:1].T) / 2, points.height * (climb / EARTH_RADIUS_KM / 2)
+        vectors[4] = np.einsum("ij,ij->j", vectors[:4], vectors[:4])
+        return vectors
 
-    (a, a_squared), (b, b_squared) = halved(rows), halved(columns)
-    km = np.vstack([-2 * a, a_squared, np.ones(len(rows))]).T @ np.vstack([b, np.ones(len(columns)), b_squared])
+    # |a − b|² = −2 a·b + |b|² + |a|²
+    km = np.matmul(halved(rows)[[0, 1, 2, 3, 5, 4]].T * [-2, -2, -2, -2, 1, 1], halved(columns), out=out)
     np.arcsin(np.sqrt(np.clip(km, 0, 1, out=km), out=km), out=km)
     km *= 2 * EARTH_RADIUS_KM
     return km

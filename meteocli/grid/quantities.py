@@ -12,6 +12,7 @@ from meteocli.data.variables import describe
 from meteocli.grid.points import Points, distances
 
 STANDARD_LAPSE = -6.5  # K per km
+DRY_SHARE = 0.05
 _LAPSING = ("temperature", "temperature_max", "temperature_min")
 _NOT_ABOVE = (("dewpoint", "temperature"), ("temperature_min", "temperature_max"), ("wind_speed", "wind_gust"))
 _UNIFORM_ANGLE_VARIANCE = 360**2 / 12
@@ -117,11 +118,21 @@ def inverse_distance(values: np.ndarray, sites: Points, targets: Points | None, 
     return means
 
 
-def keep_dry(estimates: np.ndarray, rain: np.ndarray, sites: Points, targets: Points | None) -> None:
-    """Kriging smears rain over dry ground. Fade it out, in place, as the wet share of the nearest gauges falls."""
-    wet_frames = np.flatnonzero((rain > 0).any(axis=1))
-    wet_share = inverse_distance(np.sign(np.maximum(rain[wet_frames], 0)), sites, targets, power=4)
-    estimates[wet_frames] *= np.clip((wet_share - 0.2) / 0.3, 0, 1)
+def rain_factors(rain: np.ndarray, sites: Points, targets: Points | None, boost: float) -> np.ndarray:
+    """What kriged rain is multiplied by, since kriging smears showers over dry ground.
+
+    It is 0 where nearly all of the nearest gauges are dry and 1 where all are wet. `boost` raises it in between.
+    """
+    wet_share = np.zeros((len(rain), len(sites if targets is None else targets)))
+    wet_frames = (rain > 0).any(axis=1)
+    wet_share[wet_frames] = inverse_distance(np.sign(np.maximum(rain[wet_frames], 0)), sites, targets, power=4)
+    return np.clip((wet_share - DRY_SHARE) / DRY_SHARE, 0, 1) * (1 + boost * (1 - wet_share))
+
+
+def rain_boost(rain: np.ndarray, left_out: np.ndarray, sites: Points) -> float:
+    """The boost that gives back to the showers what is taken from dry ground, so that totals hold."""
+    bare, boosted = (np.nansum(np.maximum(left_out, 0) * rain_factors(rain, sites, None, boost)) for boost in (0, 1))
+    return float(np.clip((np.nansum(rain) - bare) / (boosted - bare), 0, 3)) if boosted > bare else 0
 
 
 def _pressure_ratio(km: np.ndarray) -> np.ndarray:

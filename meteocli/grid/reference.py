@@ -18,7 +18,7 @@ def krige(structure: Structure, sites: Points, frames: np.ndarray, targets: Poin
         if len(present) > 1:
             results[:, row] = _with_drift(structure, sites[present], values[present], targets)
         elif len(present):  # PyKrige refuses a single station
-            results[:, row] = np.vstack(Solution(System(structure, sites), values[None]).at(targets, True))
+            results[:, row] = np.array(Solution(System(structure, sites), values[None]).at(targets, True))[:, 0]
     return results[0], np.maximum(results[1], 0)
 
 

@@ -32,20 +32,25 @@ class Surface:
             x, y = (lon - middle + 180) % 360 - 180 + middle, lat
         else:
             x, y = transformer(self.axes.crs).transform(*np.broadcast_arrays(lon, lat))
-        rows, columns = (a.ravel() for a in np.broadcast_arrays(_position(y, self.axes.y), _position(x, self.axes.x)))
+        rows, columns = _position(y, self.axes.y), _position(x, self.axes.x)
+        sample = self._bilinear if np.ptp(rows) * np.ptp(columns) < TILE**2 else self._by_tiles
+        return sample(rows, columns).ravel() * _METRES.get(self.heights.attrs.get("units", "m"), 1)
+
+    def _by_tiles(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        rows, columns = (positions.ravel() for positions in np.broadcast_arrays(rows, columns))
         tiles = np.floor(rows / TILE) * 1e6 + np.floor(columns / TILE)
         heights, inside = np.full(len(rows), np.nan), np.flatnonzero(np.isfinite(tiles))
         inside = inside[np.argsort(tiles[inside], kind="stable")]
         for group in np.split(inside, np.flatnonzero(np.diff(tiles[inside])) + 1) if len(inside) else []:
             heights[group] = self._bilinear(rows[group], columns[group])
-        return heights * _METRES.get(self.heights.attrs.get("units", "m"), 1)
+        return heights
 
     def _bilinear(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         top, left = int(rows.min()), int(columns.min())
         window = self.heights[top : int(rows.max()) + 2, left : int(columns.max()) + 2].values.astype(float)
         window = np.pad(np.where(np.abs(window) < 9e4, window, self.no_data), (0, 1), "edge")
         row, column = rows.astype(int), columns.astype(int)
-        corner, width = (row - top) * window.shape[1] + column - left, window.shape[1]
+        corner, width = (row - top) * window.shape[1] + (column - left), window.shape[1]
         upper, lower = (
             _between(window.take(at), window.take(at + 1), columns - column) for at in (corner, corner + width)
         )

@@ -16,12 +16,14 @@ from meteocli.grid.patches import blend
 from meteocli.grid.points import Points, distances
 from meteocli.grid.quantities import Quantity, inverse_distance, reconcile
 from meteocli.grid.region import Boundary, Box
+from meteocli.grid.threads import one_blas_thread
 from meteocli.grid.variogram import Variogram, parse_variogram
 from meteocli.progress import task
 
 METHODS = ("kriging as mapped", "kriging at station heights", "ordinary kriging", "inverse distance", "nearest station")
 
 
+@one_blas_thread()
 def cross_validate(
     data: xr.Dataset,
     *,
@@ -40,9 +42,9 @@ def cross_validate(
     The first method is what `grid` maps with the same options. Only stations within `bbox` and `mask` are scored.
     """
     wanted = parse_variogram(variogram)
-    regions = [*([] if bbox is None else [Box.parse(bbox)]), *([] if mask is None else [Boundary(mask)])]
+    regions = None if bbox is None else Box.parse(bbox), None if mask is None else Boundary(mask)
     network = Network(data, names, fit_until, dem, (start, end))
-    scored = np.logical_and.reduce([network.ever, *(region.contains(network.lat, network.lon) for region in regions)])
+    scored = np.all([network.ever, *(part.contains(network.lat, network.lon) for part in regions if part)], axis=0)
     if network.terrain:
         network.terrain.check_covers(network.lat, network.lon)
     methods = {quantity: _methods(network, quantity, wanted, engine) for quantity in network.surveys}
@@ -61,6 +63,7 @@ def cross_validate(
     return xr.Dataset({name: (("variable", "method"), score) for name, score in scores.items()}, coords)
 
 
+@one_blas_thread()
 def variogram_table(
     data: xr.Dataset,
     name: str,

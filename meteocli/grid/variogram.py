@@ -41,10 +41,14 @@ class Variogram:
     exponent: float = 1.5
 
     def __call__(self, km: np.ndarray) -> np.ndarray:
-        semivariance = MODELS[self.model](km * (1 / self.range_km), self.exponent)
-        semivariance *= self.psill
-        semivariance += self.nugget
-        return semivariance
+        return self.overwrite(np.array(km, float))
+
+    def overwrite(self, km: np.ndarray, sign: int = 1) -> np.ndarray:
+        """Replace distances by ±γ."""
+        km *= 1 / self.range_km
+        np.multiply(MODELS[self.model](km, self.exponent), sign * self.psill, out=km)
+        km += sign * self.nugget
+        return km
 
     def __str__(self) -> str:
         numbers = (self.psill, self.range_km, self.nugget, *([self.exponent] if self.model == "power" else []))
@@ -127,7 +131,8 @@ class Empirical:
         def solved(shape: Variogram) -> Variogram:
             design = np.column_stack([shape(self.km), np.ones(len(self.km))]) * weights[:, None]
             psill, nugget = np.linalg.lstsq(design, self.semivariance * weights)[0]
+            # Nothing is seen below the first lag, where too small a nugget does more harm than too large a one.
             floor = self.semivariance.max() / 1000
-            return replace(shape, psill=max(psill, floor), nugget=max(nugget, floor))
+            return replace(shape, psill=max(psill, floor), nugget=max(nugget, floor, self.semivariance[0] / 4))
 
         return min(map(solved, shapes), key=lambda fit: np.sum(((fit(self.km) - self.semivariance) * weights) ** 2))
