@@ -84,7 +84,13 @@ def median(values: np.ndarray, least: int = 1) -> np.ndarray:
     return quantiles(values, (0.5,), least)[0]
 
 
-def folded(values: np.ndarray, length: int, gap: float = np.nan) -> np.ndarray:
+def trailing(values: np.ndarray, length: int) -> np.ndarray:
+    """A view with a new last axis: the `length` values that end at each position."""
+    padded = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(length - 1, 0)], constant_values=np.nan)
+    return np.lib.stride_tricks.sliding_window_view(padded, length, axis=-1)
+
+
+def folded(values: np.ndarray, length: int) -> np.ndarray:
     """`place, time` as `place, period, position in the period`, with the last period padded."""
-    padded = np.pad(values, ((0, 0), (0, -values.shape[1] % length)), constant_values=gap)
+    padded = np.pad(values, ((0, 0), (0, -values.shape[1] % length)), constant_values=np.nan)
     return padded.reshape(len(values), -1, length)

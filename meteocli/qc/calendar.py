@@ -1,14 +1,13 @@
 """What is usual at each place for the time of day and of year, without a look past the end of the fit."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from meteocli.data.persistence import steps_per_day
 from meteocli.data.times import HOUR
-from meteocli.qc.arrays import folded, median
+from meteocli.qc.arrays import folded, median, trailing
 
 PERIOD_DAYS = 15
 WINDOW_DAYS = 31
@@ -26,17 +25,15 @@ class Calendar:
         return steps_per_day(self.step)
 
     @property
+    def fitted_days(self) -> int:
+        return self.fitted // self.per_day
+
+    @property
     def hours(self) -> float:
         return self.step / HOUR
 
     def steps_in(self, hours: float) -> int:
         return max(1, round(hours / self.hours))
-
-    @cached_property
-    def cells(self) -> np.ndarray:
-        """For each step, the column of a `usual` table that holds its period and time of day."""
-        day, slot = np.divmod(np.arange(len(self.times), dtype=np.int32), self.per_day)
-        return day // PERIOD_DAYS * self.per_day + slot
 
     def usual(self, values: np.ndarray) -> np.ndarray:
         """Medians over a month, as `place, period, time of day`.
@@ -47,9 +44,8 @@ class Calendar:
         days = folded(values, self.per_day)
         starts = np.arange(0, days.shape[1], PERIOD_DAYS)
         centred = np.maximum(starts + (PERIOD_DAYS + WINDOW_DAYS) // 2, WINDOW_DAYS)
-        ends = np.minimum(centred, np.maximum(starts, self.fitted // self.per_day))
-        by_slot = np.pad(days.transpose(0, 2, 1), ((0, 0), (0, 0), (WINDOW_DAYS, 0)), constant_values=np.nan)
-        windows = np.lib.stride_tricks.sliding_window_view(by_slot, WINDOW_DAYS, axis=-1)[:, :, ends]
+        ends = np.minimum(centred, np.maximum(starts, self.fitted_days))
+        windows = trailing(days.transpose(0, 2, 1), WINDOW_DAYS)[:, :, np.maximum(ends - 1, 0)]
         return median(windows, LEAST_DAYS).transpose(0, 2, 1)
 
     def along_time(self, table: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ from meteocli.qc.settings import CHECK_NAMES
 from meteocli.qc.spikes import spike
 from meteocli.qc.steps import step
 from meteocli.qc.stuck import stuck
-from meteocli.qc.unit_change import unit_change
+from meteocli.qc.unit_change import unit_change, wind_unit_change
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,8 @@ class Check:
     on_grids: bool = True
 
 
-# Each round sees the values that the rounds before it did not flag at once.
+# Each round sees the values that the rounds before it did not flag at once. Only one round may consult the
+# neighbours, since a group of places includes its neighbours but not theirs.
 ROUNDS = (
     (Check(Flag.RANGE, physical_range), Check(Flag.UNIT, unit_change)),
     (Check(Flag.STUCK, stuck, on_grids=False),),
@@ -40,6 +41,7 @@ ROUNDS = (
         Check(Flag.SPIKE, spike, on_grids=False),
         Check(Flag.NEIGHBOUR, neighbour, on_grids=False),
         Check(Flag.DRIFT, drift, on_grids=False),
+        Check(Flag.UNIT, wind_unit_change, on_grids=False),
     ),
     (Check(Flag.CONSISTENCY, consistency),),
 )

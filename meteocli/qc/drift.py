@@ -1,20 +1,20 @@
-"""The check for a sensor that parts from its neighbours for a week or more."""
+"""The check for a sensor that parts from its neighbours for weeks."""
 
 import numpy as np
 
-from meteocli.qc.arrays import NEVER, backdated, flagged, folded, latched, median, positions, shifted
+from meteocli.qc.arrays import NEVER, backdated, flagged, folded, latched, median, positions, shifted, trailing
 from meteocli.qc.series import Series
 
-_WEEK = 7
+_DRIFT_DAYS = 14  # a spell of weather can set one station apart for a week
 _LEAST_DAYS = 14
-_SEASONS = 12
+_MONTHS = 12
 
 
 def drift(series: Series) -> np.ndarray | None:
     floor = series.settings.drift or (series.nature and series.nature.drift)
     if not floor or not series.neighbours.size:
         return None
-    return parting(series, daily_means(series), floor, (1, -1), fit_limit=series.settings.drift is None)
+    return parting(series, daily_means(series), floor, _DRIFT_DAYS, (1, -1), fit_limit=series.settings.drift is None)
 
 
 def daily_means(series: Series) -> np.ndarray:
@@ -22,32 +22,37 @@ def daily_means(series: Series) -> np.ndarray:
     calendar = series.calendar
     days = folded(series.values, calendar.per_day)[:, : len(calendar.times) // calendar.per_day]
     count = np.count_nonzero(days == days, axis=-1).astype(np.float32)
-    usual = median(np.where(count > 0, count, np.nan)[:, : calendar.fitted // calendar.per_day])
+    usual = median(np.where(count > 0, count, np.nan)[:, : calendar.fitted_days])
     return np.where(count >= 0.7 * usual[:, None], np.nansum(days, axis=-1) / count, np.nan)
 
 
 def parting(
-    series: Series, means: np.ndarray, floor: float, signs: tuple[int, ...], fit_limit: bool = True
+    series: Series, means: np.ndarray, floor: float, days: int, signs: tuple[int, ...], fit_limit: bool = True
 ) -> np.ndarray | None:
-    """Spells in which daily `means` leave their usual difference from the neighbours', back to where that began."""
-    calendar = series.calendar
-    fitted = calendar.fitted // calendar.per_day
+    """Spells in which daily `means` leave their usual difference from every neighbour's for `days`.
+
+    Once proven, a spell is flagged from where it began.
+    """
+    calendar, fitted = series.calendar, series.calendar.fitted_days
     if fitted < _LEAST_DAYS:
         return None
-    month = calendar.times[:: calendar.per_day][: means.shape[1]].astype("M8[M]").astype(int) % _SEASONS
-    differences = np.moveaxis(means - series.around(means), 0, 1)
+    month = calendar.times[:: calendar.per_day][: means.shape[1]].astype("M8[M]").astype(int) % _MONTHS
+    differences = np.where(series.neighbours[..., None] >= 0, means[:, None] - means[series.neighbours], np.nan)
     pairs = differences - _usual_differences(differences, month, fitted)
-    daily, weekly = median(pairs.transpose(0, 2, 1), 2), _weekly(pairs)
-    middle = median(weekly.transpose(0, 2, 1), 2)
+    lasting_pairs = median(trailing(pairs, days), days * 2 // 3)
+    daily, lasting = (median(each.transpose(0, 2, 1), 2) for each in (pairs, lasting_pairs))
     limit = np.full(means.shape, floor, np.float32)
     if fit_limit:
-        limit = np.maximum(limit, 6 * median(np.abs(middle - shifted(middle, _WEEK))[:, :fitted], _WEEK)[:, None])
+        limit = np.maximum(limit, 6 * median(np.abs(lasting - shifted(lasting, 7))[:, :fitted], 7)[:, None])
         limit[:, ~np.isin(month, month[:fitted])] *= 1.5
+    # It must also be a change from the year before, so that a station that was moved gets a new normal.
+    change = lasting - _year_before(daily)
     by_day = np.full(means.shape, NEVER)
     for sign in signs:
-        astray = latched(sign * daily > limit / 2, sign * daily < limit / 8)
-        from_all = np.fmin.reduce(sign * weekly, axis=1) > limit / 2
-        proven = (sign * daily > limit / 2) & (sign * middle > limit) & from_all
+        is_off = sign * daily > limit / 2
+        least_change = np.minimum(np.fmin.reduce(sign * lasting_pairs, axis=1), sign * change)
+        proven = is_off & (sign * lasting > limit) & (least_change > 0.7 * limit)
+        astray = latched(is_off, sign * daily < limit / 8)
         by_day = np.minimum(by_day, backdated(proven, ~(astray & shifted(astray, 1, False))))
     return _by_step(by_day, calendar.per_day, len(calendar.times))
 
@@ -55,15 +60,17 @@ def parting(
 def _usual_differences(differences: np.ndarray, month: np.ndarray, fitted: int) -> np.ndarray:
     """Each pair's median difference: by season once a season has been seen twice, since one may hold the fault."""
     past = differences[..., :fitted]
-    usual = np.repeat(median(past, _LEAST_DAYS)[..., None], _SEASONS, axis=-1)
-    for season in range(_SEASONS):
-        seasonal = median(past[..., (month[:fitted] - season + 1) % _SEASONS <= 2], 150)
-        usual[..., season] = np.where(np.isnan(seasonal), usual[..., season], seasonal)
+    usual = np.repeat(median(past, _LEAST_DAYS)[..., None], _MONTHS, axis=-1)
+    for middle in range(_MONTHS):
+        seasonal = median(past[..., (month[:fitted] - middle + 1) % _MONTHS <= 2], 150)
+        usual[..., middle] = np.where(np.isnan(seasonal), usual[..., middle], seasonal)
     return usual[..., month]
 
 
-def _weekly(days: np.ndarray) -> np.ndarray:
-    return median(np.stack([days, *(shifted(days, back) for back in range(1, _WEEK))], axis=-1), 5)
+def _year_before(daily: np.ndarray) -> np.ndarray:
+    """The median over up to a year, renewed each week."""
+    weekly = median(trailing(shifted(daily, 7), 365)[:, ::7], 5)
+    return np.repeat(weekly, 7, axis=1)[:, : daily.shape[1]]
 
 
 def _by_step(by_day: np.ndarray, per_day: int, length: int) -> np.ndarray:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from meteocli.qc.arrays import flagged, median
+from meteocli.qc.arrays import backdated, flagged, latest, median, positions
 from meteocli.qc.series import Series
 
 _LAPSE_RATE = 0.0065  # K/m
+_FRONT_HOURS = 4
 
 
 def neighbour(series: Series) -> np.ndarray | None:
@@ -13,54 +14,55 @@ def neighbour(series: Series) -> np.ndarray | None:
     floor = series.settings.neighbour or (series.nature and series.nature.neighbour)
     if not floor or not series.neighbours.size:
         return None
-    faulty = _departs_alone(series, floor)
+    # Departures from each station's own daily cycle cancel its height and its site.
+    excess, middle = _excess(series, series.departures, 2)
+    if series.settings.neighbour:
+        return flagged(np.abs(excess) > floor)
+    faulty = np.abs(excess) > floor
+    if faulty.any():
+        faulty &= np.abs(excess) > 8 * series.calendar.usual_size(series.departures - middle)
+        # A fault of weeks passes into the daily cycle, and the sound values beside it would then seem to depart.
+        level = median(series.values[:, : series.calendar.fitted])[:, None]
+        faulty &= _excess(series, series.values - level, 2)[0] * excess > 0
+    astray = np.abs(excess) > floor / 2
     if series.variable.unit == "degC":
-        faulty |= _beyond_any_lapse_rate(series, 2 * floor)
-    return flagged(faulty)
+        beyond = _beyond_any_lapse_rate(series, 2 * floor)
+        faulty, astray = (faulty & ~_is_rain_cooled(series, excess, floor)) | beyond, astray | beyond
+    return _once_no_front_explains(series, faulty, astray, excess)
 
 
-def _departs_alone(series: Series, floor: float) -> np.ndarray:
-    """Compares departures from each station's own daily cycle, which cancels its height and its site."""
-    departures, calendar = series.departures, series.calendar
-    lowest, highest, count = _envelope(series, departures)
-    excess = np.where(count >= 2, departures - np.clip(departures, lowest, highest), 0)
-    if not (np.abs(excess) > floor).any():
-        return np.zeros(excess.shape, bool)
-    limit: float | np.ndarray = floor
-    if series.settings.neighbour is None:
-        limit = np.maximum(floor, 8 * calendar.usual_size(departures - (lowest + highest) / 2))
-        if "temperature" in series.variable.name:
-            limit = np.where(excess < 0, limit * _chill(series), limit)
-    # A fault of weeks passes into the daily cycle, and the sound values beside it would then seem to depart.
-    overall = series.values - median(series.values[:, : calendar.fitted])[:, None]
-    lowest, highest, _ = _envelope(series, overall)
-    return ((excess > limit) & (overall > highest)) | ((excess < -limit) & (overall < lowest))
+def _once_no_front_explains(series: Series, faulty: np.ndarray, astray: np.ndarray, excess: np.ndarray) -> np.ndarray:
+    """The first and the last station that a front reaches stand alone for a while, so a flag waits some hours.
+
+    It does not wait for a jump in the direction that fronts do not take.
+    """
+    if not faulty.any():
+        return flagged(faulty)
+    starts = series.present & ~(astray & (series.before(astray.astype(np.float32)) == 1))
+    lasted = positions(starts) - latest(starts) >= int(_FRONT_HOURS / series.calendar.hours)
+    jumped = series.changes / excess > 0.5
+    if series.nature and series.nature.fall > series.nature.rise:
+        jumped &= excess > 0
+    return backdated(faulty & (lasted | jumped), starts)
 
 
-def _chill(series: Series) -> np.ndarray | float:
-    """How much more room cold gets: a storm's outflow or a pool of night air can cool one station alone."""
-    rain = series.others.get("precipitation")
-    return 1.3 if rain is None else np.where(rain > 0, np.float32(2.5), np.float32(1.3))
+def _is_rain_cooled(series: Series, excess: np.ndarray, floor: float) -> np.ndarray:
+    """A storm, or a day of rain, can cool one station alone."""
+    return (excess < 0) & (excess > -2.5 * floor) & (series.others.get("precipitation", 0) > 0)
 
 
 def _beyond_any_lapse_rate(series: Series, limit: float) -> np.ndarray:
-    """Needs no history. The neighbours are taken both as they are and as if at this station's height."""
-    values, faulty = series.values, np.ones(series.values.shape, bool)
-    for lapse_rate in (_LAPSE_RATE, 0):
-        reduced = values + lapse_rate * series.elevation[:, None]
-        lowest, highest, count = _envelope(series, reduced)
-        faulty &= (count >= 3) & ((reduced > highest + limit) | (reduced < lowest - limit))
-        if not faulty.any():
-            break
-    return faulty
+    """Needs no history. The neighbours are taken both as if at this station's height, and as they are."""
+    beyond = np.abs(_excess(series, series.values + _LAPSE_RATE * series.elevation[:, None], 3)[0]) > limit
+    return beyond & (np.abs(_excess(series, series.values, 3)[0]) > limit) if beyond.any() else beyond
 
 
-def _envelope(series: Series, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The lowest and highest of the neighbours' values, and how many there are."""
-    lowest, highest, count = np.empty_like(values), np.empty_like(values), np.empty(values.shape, np.int8)
+def _excess(series: Series, values: np.ndarray, least: int) -> tuple[np.ndarray, np.ndarray]:
+    """How far each value lies outside the range of at `least` so many neighbours, and the middle of that range."""
+    excess, middle = np.empty_like(values), np.empty_like(values)
     for place, rows in enumerate(series.neighbours):
-        around = values[rows[rows >= 0]]
-        np.fmin.reduce(around, initial=np.nan, out=lowest[place])
-        np.fmax.reduce(around, initial=np.nan, out=highest[place])
-        np.add.reduce(around == around, dtype=np.int8, out=count[place])
-    return lowest, highest, count
+        around, own = values[rows[rows >= 0]], values[place]
+        lowest, highest = np.fmin.reduce(around, initial=np.nan), np.fmax.reduce(around, initial=np.nan)
+        enough = np.add.reduce(around == around, dtype=np.int8) >= least
+        excess[place], middle[place] = (own - np.clip(own, lowest, highest)) * enough, (lowest + highest) / 2
+    return excess, middle

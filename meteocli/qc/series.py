@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from meteocli.data.variables import Variable
-from meteocli.qc.arrays import latest, pick, positions, quantiles, shifted
-from meteocli.qc.calendar import Calendar
+from meteocli.qc.arrays import latest, median, pick, positions, quantiles, shifted
+from meteocli.qc.calendar import PERIOD_DAYS, Calendar
 from meteocli.qc.settings import NATURES, Nature, Settings
 
 REACH_HOURS = 6  # readings further apart than this, and than two steps, say little about each other
@@ -45,6 +45,13 @@ class Series:
         return positions(self.values) - self.previous
 
     @cached_property
+    def usual_gap(self) -> np.ndarray:
+        """Steps between readings, as `place, 1`: 3 for a station that reports every third hour on an hourly axis."""
+        fitted = np.s_[:, : self.calendar.fitted]
+        gaps = np.where(self.present[fitted] & (self.previous[fitted] >= 0), self.gap[fitted], np.float32(np.nan))
+        return np.fmax(median(gaps), 1)[:, None]
+
+    @cached_property
     def cycle(self) -> np.ndarray:
         """The daily cycle, as `place, period, time of day`."""
         return self.calendar.usual(self.values)
@@ -62,7 +69,7 @@ class Series:
         reach = max(2, calendar.steps_in(REACH_HOURS))
         place, now = np.nonzero(self.present & (self.gap > 1) & (self.gap <= reach) & (self.previous >= 0))
         then, day = self.previous[place, now], calendar.per_day
-        period = calendar.cells[now] // day
+        period = now // (day * PERIOD_DAYS)
         expected = np.nan_to_num(cycle[place, period, now % day] - cycle[place, period, then % day])
         change[place, now] = self.values[place, now] - self.values[place, then] - expected
         if day == 1:
@@ -87,6 +94,7 @@ class Series:
         """`values` as they were at the reading before each step."""
         return pick(values, self.previous)
 
-    def around(self, values: np.ndarray) -> np.ndarray:
-        """The neighbours' `values`, as `rank, place, time`."""
-        return np.concatenate([values, np.full_like(values[:1], np.nan)])[self.neighbours.T]
+    def around(self, values: np.ndarray, place: np.ndarray, time: np.ndarray) -> np.ndarray:
+        """The neighbours' `values` at each of these places and times, as `case, rank`."""
+        rows = self.neighbours[place]
+        return np.where(rows >= 0, values[rows, time[:, None]], np.nan)

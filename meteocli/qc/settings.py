@@ -31,14 +31,14 @@ class Nature:
     drift: float | None = None
 
 
-_TEMPERATURE = Nature(rise=9, fall=15, spread=4, spike=2, neighbour=6, drift=2)
-_PRESSURE = Nature(rise=10, fall=10, spread=8, spike=2.5, neighbour=5, drift=2)
+_TEMPERATURE = Nature(rise=9, fall=15, spread=4, spike=2.3, neighbour=6, drift=2)
+_PRESSURE = Nature(rise=10, fall=10, spread=8, spike=2.5, neighbour=5, drift=3)
 NATURES = {
     "temperature": _TEMPERATURE,
     "temperature_max": _TEMPERATURE,
     "temperature_min": _TEMPERATURE,
     "wet_bulb_temperature": _TEMPERATURE,
-    "dewpoint": Nature(rise=18, fall=20, spread=7, spike=7, neighbour=14, drift=5),
+    "dewpoint": Nature(rise=18, fall=25, spread=7, spike=7, neighbour=14, drift=5),
     "relative_humidity": Nature(rise=75, fall=65, spread=30, spike=35, neighbour=55, drift=20),
     "pressure": _PRESSURE,
     "sea_level_pressure": Nature(rise=10, fall=10, spread=8, spike=3, neighbour=8, drift=4),

@@ -6,11 +6,13 @@ from meteocli.qc.arrays import NEVER, median
 from meteocli.qc.series import Series
 
 _TAILS = 4  # degrees of freedom of the Student's t that changes follow
-_SURE = 9.0  # log likelihood ratios: a spike beyond doubt,
-_BAR = 8.0  # the bar for a sensor with no such spike,
-_LOWEST_BAR = 4.5  # and for one with many
 _RECORD_HOURS = 45 * 24
-_RAIN_BENEFIT = 2.5
+# Natural logarithms of likelihood ratios:
+_SURE = 9.0  # a spike beyond doubt
+_BAR = 8.3  # what is asked of a sensor with no such spike on its record
+_LOWEST_BAR = 4.9  # and of one with many
+_SHOWER_BENEFIT = 1.0
+_RAIN_BENEFIT = 3.3
 
 At = tuple[np.ndarray, np.ndarray]  # places and times
 
@@ -40,13 +42,13 @@ def spike(series: Series) -> np.ndarray | None:
 def _evidence(series: Series, place: np.ndarray, now: np.ndarray, after: np.ndarray, floor: np.ndarray) -> np.ndarray:
     """log p(into + out) - log p(into) - log p(out): how much better a fault explains the value than weather does."""
     sides = (place, now), (place, after)
-    into, out = (
-        series.changes[at] - 0.8 * np.nan_to_num(median(_around(series, series.changes, at), 3)) for at in sides
-    )
-    unrest = _unrest(series, place, now, after)
-    usual_gap = median(np.where(series.present, series.gap, np.nan)[:, : series.calendar.fitted].astype(np.float32))
+    into, out = (_unshared(series, at) for at in sides)
+    unrest, usual_gap = _unrest(series, place, now, after), series.usual_gap[place, 0]
+    readings = np.stack([series.values[place, time] for time in (series.previous[place, now], now, after)])
+    rounding = (readings % 1 == 0).all(axis=0)  # a sensor that reports whole units flickers by one
+    noise = floor / 40 + 0.3 * rounding
     into_scale, out_scale = (
-        (1.5 * series.change_size[at] + floor / 40) * unrest * np.sqrt(np.fmax(series.gap[at] / usual_gap[place], 1))
+        (1.5 * series.change_size[at] + noise) * unrest * np.sqrt(np.fmax(series.gap[at] / usual_gap, 1))
         for at in sides
     )
     across_scale = np.hypot(into_scale, out_scale)
@@ -55,11 +57,25 @@ def _evidence(series: Series, place: np.ndarray, now: np.ndarray, after: np.ndar
     floor = floor * np.sqrt(np.maximum(np.minimum(*(series.gap[at] for at in sides)) * series.calendar.hours, 1))
     evidence = _surprise(into, into_scale) + _surprise(out, out_scale) - _surprise(into + out, across_scale)
     evidence -= np.log(floor / 2)
-    if (rain := series.others.get("precipitation")) is not None:
-        # A shower cools the air, and raises its humidity and pressure, for an hour or so.
-        as_showers_do = size < 0 if "temperature" in series.variable.name else size > 0
-        evidence -= _RAIN_BENEFIT * (as_showers_do & ((rain[sides[0]] > 0) | (rain[sides[1]] > 0)))
-    return np.where(np.abs(size) > floor, evidence, -np.inf)
+    evidence += 0.5 * _out_of_line(series, sides[0], size, 0.65 * floor)
+    # A shower cools the air, and raises its humidity and pressure, for an hour or so. Many miss the gauge.
+    as_showers_do = size < 0 if "temperature" in series.variable.name else size > 0
+    rain = series.others.get("precipitation")
+    is_wet = rain is not None and (rain[place, now] > 0) | (rain[place, after] > 0)
+    evidence -= as_showers_do * np.where(is_wet, _RAIN_BENEFIT, _SHOWER_BENEFIT)
+    return np.where(np.abs(size) > floor + rounding, evidence, -np.inf)
+
+
+def _unshared(series: Series, at: At) -> np.ndarray:
+    """A change, less the part that the neighbours made too."""
+    own, theirs = series.changes[at], np.nan_to_num(median(series.around(series.changes, *at), 2))
+    return own - 0.8 * np.clip(theirs, np.minimum(own, 0), np.maximum(own, 0))
+
+
+def _out_of_line(series: Series, at: At, size: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """How much better the value would agree with the neighbours' without the spike."""
+    apart = series.departures[at] - median(series.around(series.departures, *at), 2)
+    return np.nan_to_num(_surprise(apart, scale) - _surprise(apart - size, scale))
 
 
 def _surprise(change: np.ndarray, scale: np.ndarray) -> np.ndarray:
@@ -72,14 +88,9 @@ def _unrest(series: Series, place: np.ndarray, now: np.ndarray, after: np.ndarra
     before = series.previous[place, now]
     earlier = np.maximum(series.previous[place, before], 0)
     own = [np.nan_to_num(liveliness[place, time], nan=0.8) for time in (before, earlier)]
-    around = np.hstack([_around(series, liveliness, (place, time)) for time in (now, after)])
+    around = np.hstack([series.around(liveliness, place, time) for time in (now, after)])
     theirs = (np.nansum(around, axis=1) + 0.8) / (np.count_nonzero(~np.isnan(around), axis=1) + 1)
     return (0.8 * own[0] + 0.4 * own[1] + 2 * theirs + 0.5) / 3.1
-
-
-def _around(series: Series, values: np.ndarray, at: At) -> np.ndarray:
-    rows = series.neighbours[at[0]]
-    return np.where(rows >= 0, values[rows, at[1][:, None]], np.nan)
 
 
 def _bar(series: Series, judged: At, sure: np.ndarray) -> np.ndarray:
@@ -89,4 +100,4 @@ def _bar(series: Series, judged: At, sure: np.ndarray) -> np.ndarray:
     first, last = np.maximum(time - reach, 0), np.minimum(time + reach, np.maximum(time, calendar.fitted - 1))
     record = (row_start + time)[sure]
     count = np.searchsorted(record, row_start + last, "right") - np.searchsorted(record, row_start + first)
-    return np.maximum(_BAR - 2 * np.log1p(count), _LOWEST_BAR)
+    return np.maximum(_BAR - 2.6 * np.log1p(count), _LOWEST_BAR)

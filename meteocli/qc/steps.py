@@ -24,10 +24,14 @@ def step(series: Series) -> np.ndarray | None:
     # The way back from a fault is as steep as the way there, but it ends where the series was.
     then = series.previous[place, now]
     half = np.abs(values[place, now] - values[place, then]) / 2
-    is_new = np.ones(len(now), bool)
+    is_fault = np.ones(len(now), bool)
     for _ in range(3):
         then = np.where(then >= 0, series.previous[place, then], -1)
-        is_new &= (then < 0) | (np.abs(values[place, now] - values[place, then]) > half)
+        is_fault &= (then < 0) | (np.abs(values[place, now] - values[place, then]) > half)
+    if series.settings.step is None:
+        # A front reaches the neighbours at about the same time.
+        for time in (now, series.previous[place, now]):
+            is_fault &= ~(series.around(change, place, time) / change[place, now][:, None] > 0.5).any(axis=1)
     faulty = np.zeros(values.shape, bool)
-    faulty[place, now] = is_new
+    faulty[place, now] = is_fault
     return flagged(faulty)

@@ -2,45 +2,69 @@
 
 import numpy as np
 
-from meteocli.qc.arrays import backdated
+from meteocli.qc.arrays import backdated, quantiles
 from meteocli.qc.series import Series
 
-_CHANCE = 1e-7  # that a sound sensor makes a run as long as the limit
+_CHANCE = 1e-7  # that a sound sensor makes a run as long as the limit, were each repeat as likely as the last
 _LEAST_READINGS = 6
+_RECENT_RUNS = 48
 _CALM = 0.5  # m/s
+_DRIZZLE = 1.0  # mm: a gauge that tips once or twice a step can do so all day
 
 
 def stuck(series: Series) -> np.ndarray:
     """Runs of one value that are too long for this sensor. The whole run is flagged once it is long enough."""
     values, calendar = series.values, series.calendar
     repeats = (values == series.before(values)) & (series.gap <= max(3, calendar.steps_in(24)))
-    repeats &= ~_at_rest(series)
     starts = series.present & ~repeats
+    repeats &= ~_at_rest(series)
     count = np.cumsum(repeats, axis=-1, dtype=np.int32)
-    length = count - np.maximum.accumulate(count * starts, axis=-1) + 1
+    length = (count - np.maximum.accumulate(count * starts, axis=-1) + 1) * repeats
     if series.settings.stuck is not None:
-        return backdated(repeats & (length >= series.settings.stuck / calendar.step), starts)
-    return backdated(repeats & (length >= _longest_run(series, repeats * length)), starts)
+        return backdated(length >= np.maximum(series.settings.stuck / calendar.step / series.usual_gap, 2), starts)
+    hours = length * (series.usual_gap * calendar.hours)
+    proven = (length >= _LEAST_READINGS) & (hours >= (6 if _never_rests(series) else 12 if series.nature else 24))
+    for row in np.flatnonzero(proven.any(axis=1)):
+        now, runs = np.flatnonzero(proven[row]), np.flatnonzero(starts[row])
+        this = np.searchsorted(runs, now, "right") - 1
+        is_rare = _repeat_chance(length[row], runs, this, calendar.fitted) ** length[row, now] < _CHANCE
+        # A sensor of whole units can rightly show one value from dusk to dusk.
+        is_coarse = (values[row, runs[np.maximum(this[:, None] - np.arange(4), 0)]] % 1 == 0).all(axis=1)
+        proven[row, now] = is_rare & ~(is_coarse & _never_rests(series) & (hours[row, now] < 24))
+    return backdated(proven, starts)
 
 
-def _at_rest(series: Series) -> np.ndarray:
-    """Values at which real weather stays: no rain, calm, fog, or the end of an instrument's scale."""
+def _never_rests(series: Series) -> bool:
+    return series.variable.unit in ("degC", "hPa") and series.nature is not None
+
+
+def _at_rest(series: Series) -> np.ndarray | np.bool_:
+    """Where real weather stays put: calm, fog, no rain, clean air, or the top of an instrument's scale."""
     values, name = series.values, series.variable.name
+    if _never_rests(series):
+        return np.False_
     if name in ("wind_speed", "wind_gust"):
         return values <= _CALM
     if name == "wind_direction":
         return (values == 0) | (series.others.get("wind_speed", np.inf) <= _CALM)
     if name == "relative_humidity":
         return values >= 95
-    if series.nature and series.nature.drift:
-        return np.zeros(values.shape, bool)
-    fitted = values[:, : series.calendar.fitted]
-    lowest, highest = np.fmin.reduce(fitted, axis=1, keepdims=True), np.fmax.reduce(fitted, axis=1, keepdims=True)
-    return (values == 0) | (values <= lowest) | (values >= highest)
+    if series.variable.resampling == "total":
+        return values <= _DRIZZLE
+    low, high = (q[:, None] for q in quantiles(values[:, : series.calendar.fitted], (0.25, 0.99)))
+    return (values == 0) | ~((values > low) & (values < high))
 
 
-def _longest_run(series: Series, length: np.ndarray) -> np.ndarray:
-    calendar = series.calendar
-    pairs, triples = ((length[:, : calendar.fitted] == n).sum(axis=1, keepdims=True) for n in (2, 3))
-    goes_on = (triples + 1) / (pairs + 5)
-    return np.maximum(np.log(_CHANCE) / np.log(goes_on), max(_LEAST_READINGS, calendar.steps_in(6)))
+def _repeat_chance(length: np.ndarray, runs: np.ndarray, this: np.ndarray, fitted: int) -> np.ndarray:
+    """How readily one sensor repeats itself. Only short runs are counted, so that faults do not raise it.
+
+    The runs just before `this` one have a say too, since archives change from tenths to whole units and back.
+    """
+    reached = [np.count_nonzero(length[:fitted] == n) for n in (2, 3, 4)]
+    pairs, triples = -np.diff(reached)
+    overall = (triples + 5 * reached[0] / max(np.count_nonzero(runs < fitted), 1)) / (pairs + 5)
+    doubled, first = np.flatnonzero(length == 2), np.maximum(this - _RECENT_RUNS, 0)
+    recent = (np.searchsorted(doubled, runs[this]) - np.searchsorted(doubled, runs[first])) / (this - first + 2)
+    chance = np.maximum(overall, recent)
+    # Under cloud, a coarse sensor repeats far more readily than it does on average.
+    return np.minimum(chance * (1 + 0.8 * chance), 0.85)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from meteocli.qc.arrays import flagged, latched, latest, median, pick
+from meteocli.qc.arrays import flagged, latched, latest, median, pick, quantiles
 from meteocli.qc.drift import daily_means, parting
 from meteocli.qc.series import Series
 
@@ -18,22 +18,21 @@ _WIND_RATIO = 1.7  # knots, the nearest wrong unit, make 1.94
 
 def unit_change(series: Series) -> np.ndarray | None:
     """From a jump that a conversion explains, until the values make more sense as they stand."""
-    if series.variable.name in ("wind_speed", "wind_gust") and series.neighbours.size:
-        # Wind doubles from hour to hour, so only days beside the neighbours show it.
-        return parting(series, np.log(np.maximum(daily_means(series), 0.3)), float(np.log(_WIND_RATIO)), (1,))
     unit, values = series.variable.unit, series.values
     if not series.nature or unit not in _WRONG_UNITS:
         return None
     before = series.before(values)
     least = _LEAST_JUMP.get(unit, 1.5 * series.nature.rise)
     place, now = np.nonzero(np.abs(values - before) > least)
-    stretch = np.clip(series.gap[place, now] * series.calendar.hours, 1, 24) ** 0.25
-    value, last, level = values[place, now], before[place, now], _recent_level(series, place, now)
-    leaves = (np.abs(value - last) > least * stretch) & (np.abs(value - level) > least)
-    faulty = np.zeros(values.shape, bool)
+    value, last, (low, level) = values[place, now], before[place, now], _recent_levels(series, place, now)
+    # A desert in winter warms by 20 °C in a morning, just as a change to °F would.
+    is_unheard_of = (value > level + np.maximum(least, 2.5 * (level - low))) | (value < level - least)
+    least_now = least * np.clip(series.gap[place, now] * series.calendar.hours, 1, 6) ** 0.4
+    jump, faulty = np.abs(value - last), np.zeros(values.shape, bool)
     for scale, offset in _WRONG_UNITS[unit]:
         mended = (value - offset) / scale
-        switch = leaves & (np.abs(mended - last) < 0.4 * np.abs(value - last)) & _possible(series, mended)
+        switch = is_unheard_of & _possible(series, mended) & (np.minimum(np.abs(value - mended), jump) > least_now)
+        switch &= np.abs(mended - last) < np.minimum(0.4 * jump, least_now)
         switch &= np.abs(mended - level) < np.abs(value - level)
         rows, row = np.unique(place[switch], return_inverse=True)
         levels = np.full((len(rows), values.shape[1]), np.nan, values.dtype)
@@ -42,11 +41,21 @@ def unit_change(series: Series) -> np.ndarray | None:
     return flagged(faulty)
 
 
-def _recent_level(series: Series, place: np.ndarray, now: np.ndarray) -> np.ndarray:
-    """The median of a sample from the week, or at least 24 steps, up to the reading before."""
+def wind_unit_change(series: Series) -> np.ndarray | None:
+    """Wind doubles from hour to hour, so only days beside the neighbours show its unit."""
+    if series.variable.name not in ("wind_speed", "wind_gust") or not series.neighbours.size:
+        return None
+    logs = np.log(np.maximum(daily_means(series), 0.3))
+    # An anemometer that is mostly seized would seem to change its unit whenever it turns.
+    turns = median(logs[:, : series.calendar.fitted_days]) > np.log(0.7)
+    return parting(series, np.where(turns[:, None], logs, np.nan), float(np.log(_WIND_RATIO)), 7, (1,))
+
+
+def _recent_levels(series: Series, place: np.ndarray, now: np.ndarray) -> list[np.ndarray]:
+    """The lowest tenth and the median of a sample from the week, or at least 24 steps, up to the reading before."""
     stride = series.calendar.steps_in(7)
     times = series.previous[place, now][:, None] - stride * np.arange(24)
-    return median(np.where(times >= 0, series.values[place[:, None], np.maximum(times, 0)], np.nan))
+    return quantiles(np.where(times >= 0, series.values[place[:, None], np.maximum(times, 0)], np.nan), (0.1, 0.5), 6)
 
 
 def _until_switched_back(
