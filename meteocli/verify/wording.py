@@ -1,0 +1,157 @@
+"""Results as people read them: narrow tables, and sentences."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from meteocli.data.units import symbol
+from meteocli.verify.bootstrap import MIN_DAYS
+from meteocli.verify.conditions import matches
+from meteocli.verify.evaluation import why_left_out
+from meteocli.verify.rows import GROUP_COLUMNS, Row
+from meteocli.verify.scores import SCORES, score_of
+from meteocli.verify.terms import Quantity
+
+_HEADINGS = {
+    "lead_hours": "lead (h)",
+    "station_id": "station",
+    "station_name": "name",
+    "correlation": "corr.",
+    "within_1": "≤1 °C",
+    "within_2": "≤2 °C",
+    "normalised_bias": "norm. bias",
+    "normalised_error": "norm. error",
+    "skill_persistence": "skill",
+    "skill_climatology": "skill (clim.)",
+    "frequency_bias": "freq. bias",
+}
+_MORE = (
+    "mse",
+    "correlation",
+    "within_1",
+    "within_2",
+    "normalised_bias",
+    "normalised_error",
+    "skill_climatology",
+    "ssim",
+)
+_RANGES = ("coverage", "below_p10", "above_p90", "range_width", "pinball", "brier")
+
+
+def title(quantity: Quantity) -> str:
+    return f"{quantity.name} ({symbol(quantity.unit)})" if quantity.unit not in ("", "1") else quantity.name
+
+
+def interval(low: float, high: float) -> str:
+    return f"{low:.3f} to {high:.3f}" if math.isfinite(low) else ""
+
+
+def narrow_tables(rows: Sequence[Row], quantity: Quantity, rank_by: str, asked: Sequence[str]) -> dict[str, list[Row]]:
+    """One variable's rows as tables that fit a terminal, by title. Grouped rows get only the main one, and events."""
+    held = [name for name in rows[0] if f"{name}_low" in rows[0] and any(math.isfinite(row[name]) for row in rows)]
+    if asked:
+        chosen = [name for wanted in asked for name in held if matches(name, wanted)]
+        return {title(quantity): _table(rows, ["n", *chosen], chosen, by_column=True)}
+    main = list(dict.fromkeys(["n", rank_by, "mae", "rmse", "bias", "skill_persistence"]))
+    tables = {title(quantity): _table(rows, [name for name in main if name in ("n", *held)], [rank_by])}
+    grouped = any(column in rows[0] for column in GROUP_COLUMNS)
+    if not grouped:
+        tables["more scores"] = _table(rows, [name for name in _MORE if name in held and name not in main])
+        ranged = [row for row in rows if any(math.isfinite(row.get(name, math.nan)) for name in _RANGES)]
+        tables["ranges and probabilities"] = _table(ranged, [name for name in _RANGES if name in held])
+    for event in quantity.events:
+        if f"ts_{event.name}" in held and (not grouped or quantity.is_total or not event.name.isalpha()):
+            own = [name for name in held if name == f"{score_of(name)}_{event.name}"]
+            tables[event.describe(quantity.unit)] = _table(rows, own)
+    return {heading: table for heading, table in tables.items() if table}
+
+
+def _table(
+    rows: Sequence[Row], names: Sequence[str], intervals: Sequence[str] = (), by_column: bool = False
+) -> list[Row]:
+    def shown(row: Row) -> Row:
+        cells = {"forecast": row["forecast"] + (" *" if row["winner"] and "n" in names else "")}
+        cells |= {_HEADINGS.get(column, column): _label(row, column) for column in GROUP_COLUMNS if column in row}
+        for name in names:
+            score = score_of(name)
+            heading = name if by_column or not score else _HEADINGS.get(score, SCORES[score].label)
+            cells[heading] = row[name] if name == "n" else round(row[name], 3) + 0.0
+            if name in intervals:
+                cells[f"{heading} 95%"] = interval(row[f"{name}_low"], row[f"{name}_high"])
+        return cells
+
+    return [shown(row) for row in rows] if names else []
+
+
+def _label(row: Row, column: str) -> object:
+    return str(row[column]) if column == "year" else row[column]
+
+
+def verdict(table: xr.Dataset, rank_by: str) -> str:
+    """Which forecast is best in one variable's ungrouped table, and whether that could be chance."""
+    order = ranking(table, rank_by)
+    if len(order) < 2 or rank_by not in table or table[rank_by].isnull().any():
+        return ""
+    label, sign = SCORES[rank_by].label, SCORES[rank_by].sign
+    pairs = [table.sel(forecast=order[0], other=other) for other in order[1:]]
+    leads = [sorted(sign * float(pair[f"{rank_by}_difference_{end}"]) for end in ("low", "high")) for pair in pairs]
+    if math.isnan(leads[0][0]):
+        return f"{order[0]} has the best {label}, but it takes {MIN_DAYS} days of cases to tell that from chance."
+    close = next((position for position, (low, _) in enumerate(leads) if not low > 0), None)
+    rival = close or 0
+    lead = f"{abs(float(pairs[rival][f'{rank_by}_difference'])):.3f} (95% interval {interval(*leads[rival])})"
+    if close is None:
+        return f"{order[0]} is best: its {label} beats that of {order[1]} by {lead}."
+    return f"No clear winner: {order[0]} leads {order[rival + 1]} in {label} by {lead}, which could be chance."
+
+
+def ranking(table: xr.Dataset, rank_by: str) -> list[str]:
+    """The forecasts, best first."""
+    values = table[rank_by].values * -SCORES[rank_by].sign if rank_by in table else table["mae"].values
+    return table["forecast"].values[np.argsort(values, kind="stable")].tolist()
+
+
+def left_out(names: Sequence[str], counts: Sequence[dict[str, int]]) -> list[str]:
+    """How many cases each forecast lost, and why; those that lost the same share a sentence."""
+    alike: dict[str, list[str]] = {}
+    for name, own in zip(names, counts, strict=True):
+        alike.setdefault(why_left_out(own) or "no case", []).append(name)
+    return [f"Left out{'' if len(alike) == 1 else ' of ' + ', '.join(who)}: {why}." for why, who in alike.items()]
+
+
+def legend(table: xr.Dataset, quantity: Quantity, rank_by: str) -> list[str]:
+    """What a reader of one variable's narrow tables needs to know."""
+    lines = [f"Skill is the share of persistence's {'RMSE' if quantity.is_total else 'MAE'} that a forecast removes."]
+    if table["n"].ndim == 1:
+        lines.append(("* " if table["winner"].any() else "") + verdict(table, rank_by))
+    elif table.sizes["forecast"] > 1:
+        lines.append(f"* marks a forecast whose {SCORES[rank_by].label} beats every other by more than chance.")
+    return [line for line in lines if line]
+
+
+def brief(rows: Sequence[Row], asked: Sequence[str]) -> list[Row]:
+    """Rows for a document: the scores asked for with their intervals, or else every score without."""
+    keys = ["forecast", "variable", *(column for column in GROUP_COLUMNS if column in rows[0]), "n"]
+    held = [name for name in rows[0] if f"{name}_low" in rows[0] and any(math.isfinite(row[name]) for row in rows)]
+    chosen = [name + end for wanted in asked for name in held if matches(name, wanted) for end in ("", "_low", "_high")]
+    marked = any(row["winner"] for row in rows)
+    return [
+        {column: _label(row, column) for column in (*keys, *(chosen or held))}
+        | ({"winner": "yes" if row["winner"] else ""} if marked else {})
+        for row in rows
+    ]
+
+
+def differences(rows: Sequence[Row], asked: Sequence[str], narrow: bool) -> list[Row]:
+    chosen = [row for row in rows if not asked or any(matches(row["score"], wanted) for wanted in asked)]
+    if not narrow:
+        return chosen
+    several = len({row["variable"] for row in rows}) > 1
+    return [
+        {key: _label(row, key) for key in ("forecast", "other", *["variable"] * several, *GROUP_COLUMNS) if key in row}
+        | {"score": row["score"], "difference": row["difference"], "95%": interval(row["low"], row["high"])}
+        | {"verdict": {row["forecast"]: "better", row["other"]: "worse"}.get(row["better"], "real" * row["real"])}
+        for row in chosen
+    ]
