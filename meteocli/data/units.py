@@ -1,24 +1,39 @@
 """Unit conversion, on UDUNITS."""
 
+import re
+from functools import cache
+
 import numpy as np
 
+from meteocli.data.variables import describe
 from meteocli.errors import MeteoError
 
 # Spellings that UDUNITS lacks or takes for something else (to it, C is a coulomb and mb a millibarn).
 _SPELLINGS = {
-    "degC": ("c", "°c", "ºc", "℃", "degc", "deg c", "deg_c", "celsius"),
-    "degF": ("f", "°f", "ºf", "℉", "degf", "deg f", "deg_f", "fahrenheit"),
+    "degC": ("c", "°c", "ºc", "℃", "degc", "deg c", "deg_c", "celsius", "degrees c", "degrees celsius", "摄氏度"),
+    "degF": ("f", "°f", "ºf", "℉", "degf", "deg f", "deg_f", "fahrenheit", "degrees f", "degrees fahrenheit"),
     "K": ("k", "kelvin"),
-    "hPa": ("mb", "mbar", "hpa"),
-    "inHg": ("inhg",),
-    "m s-1": ("m/s", "m s**-1", "mps"),
-    "km h-1": ("km/h", "kmh", "kph"),
-    "mile h-1": ("mph",),
-    "knot": ("kt", "kts", "kn", "knots"),
-    "degree": ("deg", "°", "degrees"),
-    "%": ("percent",),
-    "inch": ("in", "inches"),
-    "ug m-3": ("ug/m3", "µg/m³", "μg/m³", "µg/m3", "μg/m3"),
+    "hPa": ("mb", "mbar", "hpa", "millibars", "百帕"),
+    "Pa": ("pa",),
+    "kPa": ("kpa",),
+    "inHg": ("inhg", "in hg"),
+    "mmHg": ("mmhg",),
+    "m s-1": ("m/s", "m s**-1", "m s-1", "mps", "ms", "ms-1", "m/sec", "meters/second", "米/秒"),
+    "km h-1": ("km/h", "kmh", "kph", "kmph", "km/hr"),
+    "mile h-1": ("mph", "mp/h"),
+    "knot": ("kt", "kts", "kn", "knot", "knots"),
+    "degree": ("deg", "°", "º", "degree", "degrees", "degree true", "degrees_true", "度"),
+    "%": ("%", "percent", "pct", "%rh"),
+    "inch": ("in", "inch", "inches"),
+    "mm": ("mm", "毫米"),
+    "cm": ("cm",),
+    "m": ("m", "米"),
+    "ft": ("ft", "feet"),
+    "h": ("h", "hours", "小时"),
+    "ug m-3": ("ug/m3", "µg/m³", "μg/m³", "µg/m3", "μg/m3", "ug/m³", "ugm3", "微克/立方米"),
+    "mg m-3": ("mg/m3", "mg/m³", "毫克/立方米"),
+    "ppb": ("ppb", "ppbv", "parts per billion"),
+    "ppm": ("ppm", "ppmv", "parts per million"),
 }
 _STANDARD = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings}
 _SYMBOLS = {
@@ -34,6 +49,15 @@ _SYMBOLS = {
     "W m-2": "W/m²",
 }
 
+MOLAR_VOLUME = 24.465  # litres, at 25 °C and 1013.25 hPa: the reference state for ppb of a gas
+_PARTS_PER_BILLION = {"ppb": 1.0, "ppm": 1e3}
+_MM_OF_WATER = ("kg m-2", "kg m**-2", "kg/m2", "kg/m^2", "kg/m²", "l/m2", "l/m²")
+
+
+def is_spelling(text: str) -> bool:
+    """Whether `text` is one of the units that weather files commonly name."""
+    return text.strip().lower() in _STANDARD
+
 
 def standard(unit: str) -> str:
     """The CF spelling of a unit as people write it."""
@@ -45,6 +69,7 @@ def symbol(unit: str) -> str:
     return _SYMBOLS.get(unit, unit)
 
 
+@cache
 def linear_map(source: str, target: str) -> tuple[float, float]:
     """The scale and offset with which a value in `source` becomes `scale * value + offset` in `target`."""
     source, target = standard(source), standard(target)
@@ -57,6 +82,23 @@ def linear_map(source: str, target: str) -> tuple[float, float]:
     except ValueError as error:
         raise MeteoError(f"Values in '{source}' cannot be converted to '{target}'.") from error
     return float(one - zero), float(zero)
+
+
+def split_factor(unit: str) -> tuple[float, str]:
+    """`0.1℃` as `(0.1, "degC")`."""
+    scaled = re.fullmatch(r"(0[.,]0*1)\s*(\D.*)", unit.strip())
+    return (float(scaled[1].replace(",", ".")), standard(scaled[2])) if scaled else (1.0, standard(unit))
+
+
+def to_table_unit(name: str, unit: str) -> tuple[float, float]:
+    """`linear_map` to a variable's own unit, also from tenths (`0.1 degC`), a mass of rain and parts of a gas."""
+    variable, (factor, unit) = describe(name), split_factor(unit)
+    if variable.molar_mass and unit in _PARTS_PER_BILLION:
+        return factor * _PARTS_PER_BILLION[unit] * variable.molar_mass / MOLAR_VOLUME, 0.0
+    if (variable.unit == "mm" and unit.lower() in _MM_OF_WATER) or (variable.unit == "degC" and unit == "degree"):
+        unit = variable.unit
+    scale, offset = linear_map(unit, variable.unit)
+    return factor * scale, offset
 
 
 def convert(values: np.ndarray, source: str, target: str) -> np.ndarray:

@@ -1,0 +1,68 @@
+"""What one run was asked for, and the pieces into which every reader turns its file."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from meteocli.errors import MeteoError
+from meteocli.ingest.summary import Summary
+
+
+class AmbiguousError(MeteoError):
+    """A doubt that only the user can settle. It stops the run, where a broken file is only skipped."""
+
+
+@dataclass
+class Job:
+    mapping: dict[str, tuple[str, str]] = field(default_factory=dict)  # column: variable, unit
+    wanted: tuple[str, ...] = ()
+    zone: str | None = None
+    lead: np.timedelta64 | None = None
+    encoding: str | None = None
+    date_order: str | None = None
+    listed: frozenset[str] = frozenset()  # the ids of known stations
+    summary: Summary = field(default_factory=Summary)
+    # What the readers learn on the way.
+    positions: list[pd.DataFrame] = field(default_factory=list)
+    attrs: dict[str, dict[str, Any]] = field(default_factory=dict)  # of variables outside the table
+    file_attrs: dict[str, str] = field(default_factory=dict)
+    trained_until: list[pd.Series] = field(default_factory=list)
+    headers: dict[str, None] = field(default_factory=dict)
+    matched: set[str] = field(default_factory=set)  # the --map columns and --var patterns that found something
+
+
+@dataclass
+class Piece:
+    """Some rows of one file. Values are `row, 1` with a place for each row, or `row, place`."""
+
+    source: str
+    time: np.ndarray  # datetime64[s] on the clock of `zone`; for forecasts, the issue time
+    values: dict[str, np.ndarray]
+    ids: list[str]  # empty for a grid, or where the file names no station
+    place: np.ndarray  # positions in `ids` or in the grid: `row, 1` or `1, place`
+    zone: str = "UTC"
+    lead: np.ndarray | None = None
+    grid: xr.Dataset | None = None
+    dated: bool = False  # the stamps have no time of day
+    instants: bool = False  # a stamp at midnight is a moment, never the label of a day
+    date_order: str = ""  # "dmy" or "mdy" where the dates show it; "?" where they were read day first on trial
+    step: np.timedelta64 | None = None  # where the format fixes it
+
+    def rows(self, keep: np.ndarray) -> "Piece":
+        if keep.all():
+            return self
+        return replace(
+            self,
+            time=self.time[keep],
+            values={name: array[keep] for name, array in self.values.items()},
+            place=self.place[keep] if len(self.place) == len(keep) else self.place,
+            lead=None if self.lead is None else self.lead[keep],
+        )
+
+    @property
+    def row_places(self) -> np.ndarray:
+        """A place for each row; the first, where a row holds many."""
+        return np.broadcast_to(self.place[:, 0], self.time.shape)

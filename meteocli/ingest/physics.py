@@ -1,0 +1,119 @@
+"""What only the weather itself can tell: calm winds, running rain totals, the kind of pressure, and the clock."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from meteocli.data.axis import step_of
+from meteocli.data.times import HOUR
+from meteocli.errors import listing
+from meteocli.ingest.job import Job, Piece
+from meteocli.ingest.summary import Summary
+
+_SOLAR_PEAK = 14.5  # the hour at which the daily wave of temperature, and of ozone, crests
+_CLOCK_TOLERANCE = 3.0  # hours
+
+
+def mask_calm_bearings(piece: Piece) -> None:
+    """Direction 0 at speed 0 is the code for calm, not a north wind."""
+    if {"wind_speed", "wind_direction"} <= set(piece.values):
+        direction = piece.values["wind_direction"]
+        direction[(direction == 0) & (piece.values["wind_speed"] == 0)] = np.nan
+
+
+def keep_routine_rain(pieces: list[Piece], summary: Summary) -> None:
+    """Each airport report repeats the rain since the last routine one, so only routine reports hold an hour's total."""
+    pieces = [piece for piece in pieces if "precipitation_1h" in piece.values]
+    if not pieces:
+        return
+    reports = pd.concat([pd.DataFrame({"station": np.array(p.ids)[p.row_places], "time": p.time}) for p in pieces])
+    reports = reports.assign(month=reports["time"].values.astype("M8[M]"), minute=reports["time"].dt.minute)
+    count = reports.groupby(["station", "month", "minute"])["time"].transform("size")
+    by_month = [reports["station"].values, reports["month"].values]
+    regular = count > count.groupby(by_month).transform("max") / 2
+    # Of the minutes that come every hour, the routine one is off the five-minute marks, or else the hour's last.
+    rank = regular * (100 * (reports["minute"] % 5 > 0) + (reports["minute"] - 1) % 60 + 1)
+    routine = (rank == rank.groupby(by_month).transform("max")).values
+    for piece in pieces:
+        own, routine = routine[: len(piece.time)], routine[len(piece.time) :]
+        rain = piece.values["precipitation_1h"][:, 0]
+        if (repeats := ~own & (rain > 0)).any():
+            summary.count(
+                "Running rain totals between routine reports, not added", repeats.sum(), str(piece.time[repeats][0])
+            )
+        rain[~own] = np.nan
+
+
+def with_wind(data: xr.Dataset, job: Job) -> xr.Dataset:
+    """Speed and direction from a model's components."""
+    if not {"eastward_wind", "northward_wind"} <= set(data.data_vars):
+        return data
+    east, north = data["eastward_wind"].variable, data["northward_wind"].variable
+    speed = np.hypot(east.values, north.values)
+    direction = np.where(speed > 0, np.degrees(np.arctan2(-east.values, -north.values)) % 360, np.nan)
+    derived = {
+        name: (east.dims, values)
+        for name, values in (("wind_speed", speed), ("wind_direction", direction))
+        if name not in data
+    }
+    if derived:
+        job.summary.note(f"{listing(derived)}: computed from the wind's components.")
+    return data.assign(derived)
+
+
+def sort_pressures(data: xr.Dataset, job: Job) -> xr.Dataset:
+    """Move a station's pressure to the other kind where, at its height, it can only be that."""
+    if "station" not in data.dims:
+        return data
+    # The standard atmosphere. Weather moves pressure by less than 40 hPa for all but hours at a time.
+    at_station = 1013.25 * (1 - 2.25577e-5 * np.clip(data["elevation"].values, -500, 9000)) ** 5.25588
+    levels = {"pressure": at_station, "sea_level_pressure": np.full_like(at_station, 1013.25)}
+    for name, other in (("pressure", "sea_level_pressure"), ("sea_level_pressure", "pressure")):
+        if name not in data or f"{name}_qc" in data or any(name == told for told, _ in job.mapping.values()):
+            continue
+        values = data[name].values.reshape(-1, data.sizes["station"])
+        usual = pd.DataFrame(values[:: 1 + len(values) // 2000]).median().values
+        wrong = (np.abs(usual - levels[name]) > 45) & (np.abs(usual - levels[other]) < 20)
+        if other in data:
+            wrong &= data[other].isnull().values.reshape(values.shape).all(axis=0)
+        if wrong.any():
+            moved = xr.DataArray(wrong, dims="station")
+            kept = data[other] if other in data else np.nan
+            data = data.assign(
+                {other: data[name].where(moved, kept).drop_attrs(deep=False), name: data[name].where(~moved)}
+            )
+            job.summary.warn(
+                f"At {listing(data['station_id'].values[wrong], 5)}, {name} fits the station's height only as {other}, "
+                f"and is stored as that. To keep it, use --map COLUMN={name}."
+            )
+            return data if data[name].notnull().any() else data.drop_vars(name)
+    return data
+
+
+def check_clock(data: xr.Dataset, job: Job) -> None:
+    """Warn when the daily cycle peaks far from the afternoon, as it does when local time is taken for UTC."""
+    name = next((name for name in ("temperature", "ozone") if name in data), None)
+    if not name or "station" not in data.dims or "time" not in data.dims or step_of(data) > 6 * HOUR:
+        return
+    per_day = int(24 * HOUR // step_of(data))
+    days = min(data.sizes["time"] // per_day, 400)
+    placed = np.flatnonzero(np.isfinite(data["lon"].values) & (np.abs(data["lat"].values) < 66))[:50]
+    if days < 2 or not len(placed):
+        return
+    values = data[name].values[: days * per_day, placed].reshape(days, per_day, -1)
+    present = ~np.isnan(values)
+    count = present.sum(axis=1, keepdims=True)
+    departure = np.where(
+        present & (count >= 4), values - np.nansum(values, axis=1, keepdims=True) / np.maximum(count, 1), 0
+    )
+    lon = data["lon"].values[placed]
+    solar = (data["time"].values[:per_day].astype("M8[s]").view("i8") % 86400 / 3600)[:, None] + lon / 15
+    waves = (departure * np.exp(2j * np.pi * (solar - _SOLAR_PEAK) / 24)).sum(axis=1)
+    late = np.angle(waves.sum()) * 12 / np.pi
+    cycle_is_clear = abs(waves.sum()) > 0.6 * np.abs(waves).sum() > 0.25 * np.abs(departure).sum()
+    if cycle_is_clear and abs(late) > _CLOCK_TOLERANCE:
+        job.summary.warn(
+            f"{name} peaks at {(_SOLAR_PEAK + late) % 24:.0f} h by the sun, not in the afternoon, so the times may be in "
+            f"another zone. If they are local time, give the zone, like --tz {round(np.median(lon) / 15):+03}:00; "
+            "if they are UTC, --tz UTC."
+        )

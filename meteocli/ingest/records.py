@@ -1,0 +1,204 @@
+"""A table's rows as pieces: a time, a station and values."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from meteocli.data.times import parse_span
+from meteocli.data.variables import describe
+from meteocli.errors import MeteoError, listing
+from meteocli.ingest.columns import Field, assign_roles, checked_name, choose_fields, mapped
+from meteocli.ingest.formats import Format
+from meteocli.ingest.headers import key, split_unit, variable_named
+from meteocli.ingest.job import AmbiguousError, Job, Piece
+from meteocli.ingest.layouts import PLACE_ROLES
+from meteocli.ingest.row_times import RowTimes
+from meteocli.ingest.station_list import labels, position_table
+from meteocli.ingest.table import UNREAD_ROWS, Batch, Table
+from meteocli.ingest.values import check_usual_unit, in_table_unit, parse_numbers
+
+
+@dataclass
+class Records:
+    """Reads a table in any of three shapes: a column a variable, a column a station, or one column of values."""
+
+    source: str
+    table: Table
+    format: Format
+    job: Job
+    used: dict[str, Field] = field(default_factory=dict)
+    rows_read: int = 0
+    unread_example: str = ""
+
+    def __post_init__(self) -> None:
+        headers = self.table.headers
+        self.roles, self.columns = assign_roles(headers, self.format.columns, self.job)
+        self.times = RowTimes(self.source, self.table, self.format, self.job, self.roles)
+        self.columns = [i for i in self.columns if i not in self.roles.values()]
+        self.wide = self._columns_are_stations()
+        for role, i in self.roles.items():
+            self.job.summary.column(headers[i] or f"column {i + 1}", self.times.reading(role))
+        if "value" in self.roles:
+            self.columns = [self.roles["value"]]
+        for i in sorted(set(range(len(headers))) - {*self.roles.values(), *self.columns}):
+            if headers[i]:
+                self.job.summary.column(headers[i], "not needed")
+        if "variable" in self.roles:
+            self.fields: list[Field | None] = []
+        elif self.wide:
+            self.fields = [self._field_of_wide_table()]
+        else:
+            self.fields = self._choose([headers[i] for i in self.columns])
+
+    def pieces(self) -> list[Piece]:
+        pieces = [piece for batch in self.table.batches for piece in self._read(batch)]
+        parts = defaultdict(list)
+        for piece in pieces:
+            for name, values in piece.values.items():
+                parts[name].append(values)
+        for name, used in self.used.items():
+            if used.assumed and parts[name]:
+                check_usual_unit(used, parts[name], self.source, self.job.summary)
+        return pieces
+
+    def _choose(self, headers: list[str]) -> list[Field | None]:
+        return choose_fields(headers, self.format.columns, self.job, self.source)
+
+    def _columns_are_stations(self) -> bool:
+        if {"station_id", "value", "lat"} & set(self.roles) or not self.columns:
+            return False
+        names = [self.table.headers[i] for i in self.columns]
+        listed = {name.lstrip("0").casefold() for name in self.job.listed}
+        if "variable" in self.roles or sum(name.lstrip("0").casefold() in listed for name in names) * 2 > len(names):
+            return True
+        if self.format.columns or any(variable_named(split_unit(name)[0]) or mapped(name, self.job) for name in names):
+            return False
+        if len(self.job.wanted) == 1 and not re.search(r"[*?]", self.job.wanted[0]):
+            return key(self.job.wanted[0]) not in [key(split_unit(name)[0]) for name in names]
+        return len(names) > 1 and all(re.match(r"[A-Z]?\d{3}", name) for name in names)
+
+    def _field_of_wide_table(self) -> Field:
+        if len(self.job.wanted) != 1:
+            raise AmbiguousError(
+                f"The columns of {self.source} are stations ({listing((self.table.headers[i] for i in self.columns), 3)}"
+                "), and it does not say what was measured.",
+                "Name the variable, like --var ozone or --var temperature:degF",
+            )
+        wanted = self.job.wanted[0]
+        name, _, unit = wanted.partition(":")
+        self.job.matched.add(wanted)
+        return Field(checked_name(name, unit, f"--var {wanted}"), unit, header="each station's column")
+
+    def _read(self, batch: Batch) -> Iterator[Piece]:
+        piece = self.times.piece(batch)
+        readable = ~np.isnat(piece.time)
+        if self.wide:
+            piece.ids = [self.table.headers[i] for i in self.columns]
+            piece.place = np.arange(len(piece.ids))[None]
+        else:
+            piece.ids, place = self._stations(batch)
+            piece.place = place[:, None]
+            readable &= place >= 0
+        if not readable.all():
+            self._report_unread([cells.filter(~readable) for cells in batch])
+            piece, batch = piece.rows(readable), [cells.filter(readable) for cells in batch]
+        if not len(piece.time):
+            return
+        self.rows_read += len(piece.time)
+        if self.format.step:
+            piece.step = parse_span(self.format.step).to_timedelta64().astype("m8[s]")
+        self._note_positions(piece, batch)
+        if "variable" not in self.roles:
+            groups = [self.columns] if self.wide else [[i] for i in self.columns]
+            for chosen, columns in zip(self.fields, groups, strict=True):
+                piece.values |= self._values(chosen, [batch[i] for i in columns])
+            yield piece
+            return
+        names, which = self._variables(batch)
+        for number, chosen in enumerate(self._choose(names) if "unit" not in self.roles else self._each(names)):
+            if chosen:
+                rows = which == number
+                cells = pa.table(batch, self.table.headers).select(self.columns).filter(rows).columns
+                yield replace(piece.rows(rows), values=self._values(chosen, [c.combine_chunks() for c in cells]))
+
+    def _each(self, names: list[str]) -> list[Field | None]:
+        """With a unit in each row, one variable may come in several."""
+        return [self._choose([name])[0] for name in names]
+
+    def _variables(self, batch: Batch) -> tuple[list[str], np.ndarray]:
+        names = batch[self.roles["variable"]]
+        if "unit" in self.roles:
+            names = pc.coalesce(pc.binary_join_element_wise(names, " (", batch[self.roles["unit"]], ")", ""), names)
+        found, which = labels(names)
+        if len(found) > 500:
+            header = self.table.headers[self.roles["variable"]]
+            raise MeteoError(f"'{header}' in {self.source} names over 500 variables.", f"Try --map {header}=ignored")
+        return found, which
+
+    def _values(self, chosen: Field | None, columns: list[pa.Array]) -> dict[str, np.ndarray]:
+        if not chosen:
+            return {}
+        cells = pa.concat_arrays(columns) if len(columns) > 1 else columns[0]
+        raw, unread = parse_numbers(cells, self.table.decimal, chosen.name)
+        summary = self.job.summary
+        if len(unread):
+            is_text = not describe(chosen.name).unit and len(unread) > np.count_nonzero(~np.isnan(raw))
+            if is_text and chosen.name not in self.used:
+                summary.column(chosen.header, "text, left out")
+                self.fields = [None if other is chosen else other for other in self.fields]
+                return {}
+            summary.loss("Unread values", len(unread), f"'{unread[0]}' under {chosen.header} in {self.source}")
+        self.used[chosen.name] = chosen
+        summary.column(chosen.header, str(chosen))
+        return {chosen.name: in_table_unit(raw, chosen, summary).reshape(len(columns), -1).T}
+
+    def _stations(self, batch: Batch) -> tuple[list[str], np.ndarray]:
+        facts = self.table.facts
+        if "station_id" in self.roles:
+            ids, place = labels(batch[self.roles["station_id"]])
+            return [name.zfill(self.format.id_digits) for name in ids], place
+        if "lat" in self.roles and "lon" in self.roles:
+            lat, lon = (parse_numbers(batch[self.roles[role]], self.table.decimal)[0] for role in ("lat", "lon"))
+            place, points = pd.factorize(lat + 1j * lon)
+            return [f"{point.real:.10g},{point.imag:.10g}" for point in points], place
+        name = facts.get("station_id") or facts.get("station_name")
+        name = name or ",".join(facts[role] for role in ("lat", "lon") if role in facts)
+        return [name] if name else [], np.zeros(len(batch[0]), np.int32)
+
+    def _note_positions(self, piece: Piece, batch: Batch) -> None:
+        """Each station's first and last row are enough to place it and to see that it moved."""
+        roles = [role for role in PLACE_ROLES[1:] if role in self.roles or role in self.table.facts]
+        if self.wide or not roles or not piece.ids:
+            return
+        place, rows = piece.row_places, np.arange(len(piece.time))
+        ends = np.full((2, len(piece.ids)), -1)
+        ends[0, place[::-1]], ends[1, place] = rows[::-1], rows
+        rows = np.unique(ends[ends >= 0])
+        cells = {role: pa.array([self.table.facts.get(role, "")] * len(rows)) for role in roles}
+        cells |= {role: batch[self.roles[role]].take(rows) for role in roles if role in self.roles}
+        header = self.table.headers[self.roles["elevation"]] if "elevation" in self.roles else ""
+        table = position_table([piece.ids[i] for i in place[rows]], cells, header)
+        self.job.positions.append(table.assign(since=piece.time[rows]))
+
+    def _report_unread(self, batch: Batch) -> None:
+        """Empty rows and repeats of the header are no loss."""
+        names = [key(split_unit(header)[0]) for header in self.table.headers]
+        filled = np.sum([cells.is_valid().to_numpy(zero_copy_only=False) for cells in batch], axis=0) > 0
+        count, example = int(filled.sum()), ""
+        for row in zip(*(cells.filter(filled)[:2000].cast(pa.string()).to_pylist() for cells in batch), strict=True):
+            found = [key(split_unit((cell or "").strip())[0]) for cell in row]
+            if found == names or not any(found):
+                count -= 1
+            elif sum(name in names for name in found if name) > max(1, len(names) // 2):
+                raise MeteoError(f"{self.source} has a second header with other columns.", "Split the file there.")
+            else:
+                example = example or ",".join(cell or "" for cell in row)[:80]
+        if example:
+            self.unread_example = example
+            self.job.summary.loss(UNREAD_ROWS, count, f"{self.source}: '{example}', with no valid time or station")

@@ -1,0 +1,180 @@
+"""From the stamps that files have to UTC, and to the step that they keep."""
+
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+
+from meteocli.data.resampling import Clock
+from meteocli.data.times import format_time, parse_zone
+from meteocli.errors import MeteoError
+from meteocli.ingest.job import AmbiguousError, Piece
+from meteocli.ingest.stamps import swap_day_and_month
+from meteocli.ingest.summary import Summary
+
+HOUR, DAY = np.timedelta64(3600, "s"), np.timedelta64(86400, "s")
+_USUAL_STEPS = np.array(
+    [1, 2, 5, 10, 15, 20, 30, *(60 * m for m in (1, 2, 5, 10, 15, 20, 30, 60, 120, 180, 360, 720, 1440))]
+)
+
+
+def settle_date_order(pieces: list[Piece]) -> None:
+    """Dates like 01/02/2024 follow the others in their file or, failing that, in all files."""
+    shown = defaultdict(set)
+    for piece in pieces:
+        if piece.date_order not in ("", "?"):
+            shown[piece.source].add(piece.date_order)
+    for piece in pieces:
+        orders = shown.get(piece.source) or set().union(*shown.values())
+        if piece.date_order and len(shown.get(piece.source, ())) > 1:
+            raise AmbiguousError(f"{piece.source} has the day first in some dates and the month in others.", "Mend it.")
+        if piece.date_order == "?" and len(orders) != 1:
+            raise AmbiguousError(
+                f"{piece.source} has dates like {pd.Timestamp(piece.time[0]):%d/%m/%Y}, where the day or the month may be first.",
+                "Say which: --date-order dmy or --date-order mdy (ymd for a two-digit year first).",
+            )
+        if piece.date_order == "?" and orders == {"mdy"}:
+            piece.time = swap_day_and_month(piece.time)
+
+
+def distinct_times(pieces: list[Piece]) -> np.ndarray:
+    return np.unique(np.concatenate([pd.unique(piece.time.view("i8")) for piece in pieces])).view("M8[s]")
+
+
+def without_strays(
+    pieces: list[Piece], times: np.ndarray, archived: np.ndarray | None, summary: Summary
+) -> list[Piece]:
+    """Leave out the odd stamp that lies far before or after all the others: a mistyped year."""
+    runs = np.split(times, np.flatnonzero(np.diff(times) > 300 * DAY) + 1)
+    longest = max(map(len, runs))
+    sound = [run for run in runs if len(run) > 2 or len(run) == longest]
+    if archived is not None:
+        reach = 5 * 365 * DAY
+        near = [run for run in runs if archived[0] - reach < run[0] < archived[-1] + reach]
+        sound = [run for run in runs if len(run) > 2] + (near if longest <= 2 or len(runs) == 1 else []) + [archived]
+    first, last = min(run[0] for run in sound), max(run[-1] for run in sound)
+    if first <= times[0] and times[-1] <= last:
+        return pieces
+    kept = []
+    for piece in pieces:
+        stray = (piece.time < first) | (piece.time > last)
+        if stray.any():
+            example = f"{format_time(piece.time[stray][0])} in {piece.source}"
+            summary.loss("Rows left out for a date far from all the others", stray.sum(), example)
+        kept.append(piece.rows(~stray))
+    return kept
+
+
+def infer_step(pieces: list[Piece], times: np.ndarray) -> np.timedelta64 | None:
+    """The shortest step that any station keeps as a rule; None for a single stamp."""
+    if len(times) < 2:
+        return None
+    seconds = times.view("i8")
+    gaps = np.diff(seconds)
+    common = int(np.gcd.reduce(gaps))
+    if gaps.min() >= 28 * 86400 and gaps.max() <= 366 * 86400 and len(times) > 3 and common == 86400:
+        raise MeteoError(
+            "The data is monthly or yearly, and those steps are not all of one length.", "Ingest daily data."
+        )
+    places = 1 + max(int(piece.place.max()) for piece in pieces)
+    reports = sum(len(piece.time) * piece.place.shape[1] for piece in pieces)
+    by_variable = len({name for piece in pieces for name in piece.values}) / max(len(p.values) for p in pieces)
+    step = common
+    if reports <= 0.6 * places * by_variable * ((seconds[-1] - seconds[0]) // common + 1) or common not in _USUAL_STEPS:
+        rhythm = _rhythm(pieces, seconds[0]) or common
+        on_beat = np.unique(seconds % rhythm, return_counts=True)[1].max() / len(seconds)
+        if not (common >= 3600 or (common in _USUAL_STEPS and common * 6 >= rhythm and on_beat < 0.6)):
+            step = rhythm
+    if step > 86400 and (len(times) < 8 or step < 5 * 86400 or step % 86400):
+        step = 86400
+    while step < 86400 and 86400 % step:  # a few sparse rows, 5 or 7 hours apart
+        step = int(np.gcd(step, 86400))
+    return np.timedelta64(step, "s")
+
+
+def _rhythm(pieces: list[Piece], start: int) -> int:
+    """The shortest of the stations' most common gaps, allowing for loggers that stamp a little late."""
+    keys = np.concatenate([piece.row_places.astype("i8") << 36 | (piece.time.view("i8") - start) for piece in pieces])
+    keys.sort()
+    gaps, station = np.diff(keys), keys[1:] >> 36
+    own = (gaps > 0) & (station == keys[:-1] >> 36)
+    if not own.any():
+        return 0
+    codes, counts = np.unique(station[own] << 36 | gaps[own], return_counts=True)
+    gaps = codes & (2**36 - 1)
+    usual = _USUAL_STEPS[np.abs(np.log(gaps[:, None] / _USUAL_STEPS)).argmin(axis=1)]
+    table = pd.DataFrame(
+        {"station": codes >> 36, "gap": np.where(np.abs(gaps / usual - 1) <= 0.1, usual, gaps), "n": counts}
+    )
+    table = table.groupby(["station", "gap"], as_index=False).sum()
+    modes = table.loc[table.groupby("station")["n"].idxmax()]
+    return int(modes["gap"][modes["n"] >= min(5, modes["n"].max())].min())
+
+
+def clock_for(step: np.timedelta64, times: np.ndarray, zone: str, own_phase: bool) -> Clock:
+    """The sub-daily axis for UTC `times`: their own where they all keep one, or else the zone's."""
+    clock = Clock.local(step, times, zone)
+    for origin in (clock.origin, np.datetime64(0, "s")):
+        if not own_phase or np.mean((times - origin) % step == np.timedelta64(0, "s")) >= 0.5:
+            return Clock(step, origin, zone)
+    # Stamps that wander a little get the latest of their places in the step, so that none moves far, or back.
+    around = (times - times[len(times) // 2] + step // 2) % step - step // 2
+    close = around[np.abs(around) <= step // 20]
+    return Clock(step, times[len(times) // 2] + close.max(), zone) if len(close) >= 0.9 * len(times) else clock
+
+
+def to_utc(pieces: list[Piece], summary: Summary) -> list[Piece]:
+    """Of two rows in the hour that a clock change repeats, the earlier in the file is the earlier in time."""
+    repeated: dict[str, list[tuple[Piece, np.ndarray, np.ndarray]]] = defaultdict(list)
+    for piece in pieces:
+        if piece.zone == "UTC":
+            continue
+        which, clock = pd.factorize(piece.time)
+        early, late = (
+            pd.DatetimeIndex(clock).tz_localize(parse_zone(piece.zone), np.full(len(clock), summer), "NaT")
+            .tz_convert(None).values.astype("M8[s]") for summer in (True, False)
+        )  # fmt: skip
+        early, late = np.minimum(early, late), np.maximum(early, late)
+        if np.isnat(late).any():
+            example = f"{format_time(clock[np.isnat(late)][0])} in {piece.source}; if its clock never changes, give --tz an offset like +01:00"
+            summary.loss(f"Rows left out for a time that {piece.zone} skips", np.isnat(late)[which].sum(), example)
+        if (early < late).any():
+            rows = np.flatnonzero((early < late)[which])
+            repeated[piece.source].append((piece, rows, early[which[rows]]))
+        piece.time, piece.zone = late[which], "UTC"
+    for source, found in repeated.items():
+        _place_repeated_hour(found)
+        example = f"{format_time(found[0][2][0])} UTC in {source}"
+        summary.count(
+            "Rows in the hour that a clock change repeats, placed by their order",
+            sum(len(f[1]) for f in found),
+            example,
+        )
+    return [piece.rows(~np.isnat(piece.time)) for piece in pieces]
+
+
+def _place_repeated_hour(found: list[tuple[Piece, np.ndarray, np.ndarray]]) -> None:
+    """A row that has no twin stays at the later time, which cannot leak."""
+    table = pd.concat(
+        pd.DataFrame({"time": early, "place": piece.row_places[rows], "names": ",".join(piece.values)})
+        .assign(lead=0 if piece.lead is None else piece.lead[rows])
+        for piece, rows, early in found
+    )  # fmt: skip
+    twins = table.groupby(list(table.columns))
+    steps = np.diff(found[0][0].time[found[0][0].row_places == found[0][0].row_places[0]]).view("i8")
+    newest_first = (steps < 0).sum() > 2 * (steps > 0).sum()
+    is_early = twins.cumcount(ascending=not newest_first).values < twins["time"].transform("size").values // 2
+    for piece, rows, early in found:
+        own, is_early = is_early[: len(rows)], is_early[len(rows) :]
+        piece.time[rows[own]] = early[own]
+
+
+def to_dates(pieces: list[Piece], clock: Clock) -> None:
+    """Label daily rows by date. A stamp at midnight is such a label already, unless its format says that it is a moment."""
+    for piece in pieces:
+        if piece.instants or (piece.time.view("i8") % 86400).any():
+            utc = pd.DatetimeIndex(piece.time).tz_localize(
+                parse_zone(piece.zone), np.zeros(len(piece.time), bool), "shift_forward"
+            )
+            piece.time = clock.dates(utc.tz_convert(None).values)
+        piece.zone = "UTC"
