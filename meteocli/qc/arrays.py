@@ -6,6 +6,7 @@ A check's answer is an array of delays: the steps after its stamp at which a val
 import numpy as np
 
 NEVER = np.int16(np.iinfo(np.int16).max)
+_SORTED_AT_ONCE = 500_000
 
 
 def flagged(faulty: np.ndarray, delay: np.ndarray | int = 0) -> np.ndarray:
@@ -66,6 +67,10 @@ def quantiles(values: np.ndarray, shares: tuple[float, ...], least: int = 1) -> 
     """Quantiles that ignore gaps, many times faster than `np.nanquantile`; NaN from fewer than `least` values."""
     if not values.shape[-1]:
         return [np.full(values.shape[:-1], np.nan, values.dtype) for _ in shares]
+    if values.size > _SORTED_AT_ONCE and len(values) > 1:
+        # Overlapping windows take no room until they are copied to be sorted.
+        halves = (quantiles(half, shares, least) for half in np.array_split(values, 2))
+        return [np.concatenate(pair) for pair in zip(*halves, strict=True)]
     ordered = np.array(values, order="C")
     ordered.sort(axis=-1)
     count = np.einsum("...i->...", ordered == ordered, dtype=np.int32, casting="unsafe").ravel()

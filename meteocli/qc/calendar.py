@@ -42,6 +42,8 @@ class Calendar:
         so that the checks follow seasons which the fit never saw.
         """
         days = folded(values, self.per_day)
+        if days.shape[1] < LEAST_DAYS:
+            return np.full_like(days[:, :1], np.nan)
         starts = np.arange(0, days.shape[1], PERIOD_DAYS)
         centred = np.maximum(starts + (PERIOD_DAYS + WINDOW_DAYS) // 2, WINDOW_DAYS)
         ends = np.minimum(centred, np.maximum(starts, self.fitted_days))
@@ -50,7 +52,7 @@ class Calendar:
 
     def along_time(self, table: np.ndarray) -> np.ndarray:
         """A `usual` table as `place, time`."""
-        by_day = np.repeat(table, PERIOD_DAYS, axis=1)
+        by_day = np.repeat(table, min(PERIOD_DAYS, -(-len(self.times) // self.per_day)), axis=1)
         return by_day.reshape(len(table), -1)[:, : len(self.times)]
 
     def usual_size(self, values: np.ndarray) -> np.ndarray:
@@ -60,6 +62,6 @@ class Calendar:
         overall = median(sizes[:, : self.fitted], LEAST_DAYS)
         table = np.where(np.isnan(table), overall[:, None, None], table)
         # A month is a small sample, so each time of day borrows from those beside it.
-        reach = self.steps_in(1) if self.hours <= 1 else 0
+        reach = min(int(1 / self.hours), 6)
         near = sum(np.roll(table, shift, axis=-1) for shift in range(-reach, reach + 1))
         return self.along_time((table + near) / (2 * reach + 2))

@@ -49,7 +49,7 @@ class Findings:
         names = [str(name) for name, array in self.data.data_vars.items() if dim in array.dims and "time" in array.dims]
 
         def compute(span: slice) -> dict[str, xr.Variable]:
-            variables = {}
+            variables: dict[str, xr.Variable] = {}
             for name in names:
                 if name in self.flags:
                     variables |= self._checked(name, dim, span, None if name in totals else fill, longest)

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
+from meteocli.data.axis import step_of
 from meteocli.data.blocks import block_length, spans
 from meteocli.data.geo import KM_PER_DEGREE
 from meteocli.data.kinds import is_grid, place_dims
+from meteocli.data.persistence import steps_per_day
 
 NEIGHBOURS = 6
 REACH_KM = 300
@@ -28,12 +31,13 @@ def groups_of(data: xr.Dataset) -> list[Group]:
     count = int(np.prod([data.sizes[dim] for dim in place_dims(data)]))
     points = np.full((count, 4), np.nan) if is_grid(data) else _points(data)
     neighbours = _nearest(points)
+    # However short the record, each place has tables as long as a day or a year.
+    largest = block_length(max(data.sizes["time"], steps_per_day(step_of(data)), 365))
     groups = []
-    for own in _split(np.arange(count), np.nan_to_num(points), block_length(data.sizes["time"])):
-        places = np.concatenate([own, np.setdiff1d(neighbours[own], [-1, *own])])
-        position = np.full(count + 1, -1)
-        position[places] = np.arange(len(places))
-        groups.append(Group(places, len(own), position[neighbours[places]]))
+    for own in _split(np.arange(count), np.nan_to_num(points), -(-count // largest)):
+        places = np.concatenate([own, np.setdiff1d(neighbours[own], np.append(own, -1))])
+        ranked = neighbours[places]
+        groups.append(Group(places, len(own), pd.Index(places).get_indexer(ranked.ravel()).reshape(ranked.shape)))
     return groups
 
 
@@ -49,7 +53,7 @@ def read_groups(arrays: Mapping[str, xr.Variable], groups: list[Group]) -> Itera
                 values = _by_time(array[span])
                 for group, files in zip(groups, paths, strict=True):
                     with files[name].open("ab") as file:
-                        file.write(values.take(group.places, axis=1))
+                        file.write(values.take(group.places, axis=1).data)
         for group, files in zip(groups, paths, strict=True):
             shape = (-1, len(group.places))
             yield {name: np.fromfile(path, np.float32).reshape(shape).T.copy() for name, path in files.items()}
@@ -82,10 +86,10 @@ def _nearest(points: np.ndarray) -> np.ndarray:
     return neighbours
 
 
-def _split(places: np.ndarray, points: np.ndarray, largest: int) -> list[np.ndarray]:
-    """Compact groups have few neighbours outside them, so the widest axis is halved until they are small enough."""
-    if len(places) <= largest:
+def _split(places: np.ndarray, points: np.ndarray, parts: int) -> list[np.ndarray]:
+    """Compact groups have few neighbours outside them, so each cut is across the widest axis."""
+    if parts == 1:
         return [places]
-    widest = np.ptp(points[places], axis=0).argmax()
-    halves = np.array_split(places[np.argsort(points[places, widest], kind="stable")], 2)
-    return [group for half in halves for group in _split(half, points, largest)]
+    widest, half = np.ptp(points[places], axis=0).argmax(), parts // 2
+    below, above = np.split(places[np.argsort(points[places, widest], kind="stable")], [len(places) * half // parts])
+    return _split(below, points, half) + _split(above, points, parts - half)

@@ -6,6 +6,7 @@ import xarray as xr
 
 from meteocli.data import Blocks
 from meteocli.data.axis import step_of, time_attrs
+from meteocli.data.blocks import block_length
 from meteocli.data.kinds import conform_observations, is_grid
 from meteocli.data.names import QC_SUFFIXES, split_name, weather_names
 from meteocli.data.times import Span, When, format_time, parse_span, parse_time
@@ -78,25 +79,22 @@ def find_faults(
         )
     shown = 0 if last is None else max(0, len(times) + parse_span(last) // -step)
     first = max(0, min(shown, fitted) - max(LEAD_IN // step, 30))
-    data = data.assign_attrs(time_attrs(data))
-    calendar = Calendar(times[first:], step, fitted - first)
-    flags, counts = _check(data.isel(time=slice(first, None)), calendar, settings, shown - first)
-    return Findings(data.isel(time=slice(shown, None)), flags, counts, max(0, fitted - shown))
+    data = data.assign_attrs(time_attrs(data)).isel(time=slice(first, None))
+    if data.sizes["time"] <= block_length(data[names[0]].size // data.sizes["time"]):
+        data = data.compute()  # it is small, so read it once for both the checks and the output
+    flags, counts = _check(data, Calendar(times[first:], step, fitted - first), settings, shown - first)
+    return Findings(data.isel(time=slice(shown - first, None)), flags, counts, max(0, fitted - shown))
 
 
 def _unchecked(data: xr.Dataset) -> xr.Dataset:
     """The data as it was before any earlier run."""
-    raw = {
-        name: data[f"{name}_raw"].variable.copy(deep=False) for name in weather_names(data) if _was_checked(data, name)
-    }
+    checked = [name for name in weather_names(data) if f"{name}_raw" in data]
+    raw = {name: data[f"{name}_raw"].variable.copy(deep=False) for name in checked}
     for name, array in raw.items():
         array.attrs = data[name].attrs
-    parts = {name: split_name(data, str(name)) for name in data.data_vars}
-    return data.assign(raw).drop_vars([name for name, (base, end) in parts.items() if end in QC_SUFFIXES])
-
-
-def _was_checked(data: xr.Dataset, name: str) -> bool:
-    return f"{name}_raw" in data
+    return data.assign(raw).drop_vars(
+        [name for name in data.data_vars if split_name(data, str(name))[1] in QC_SUFFIXES]
+    )
 
 
 def _check(

@@ -14,7 +14,7 @@ from meteocli.data.times import parse_span
 from meteocli.data.variables import VARIABLES
 from meteocli.errors import UsageError, suggestion
 
-CHECK_NAMES = {flag: str(flag.name).lower() for flag in Flag if flag is not Flag.FILLED}
+CHECK_NAMES: dict[Flag, str] = {flag: str(flag.name).lower() for flag in Flag if flag is not Flag.FILLED}
 BOXPLOTS = ("seasonal", "whole", "off")
 Config = PathLike | Mapping[str, Any] | None
 

@@ -10,28 +10,34 @@ def step(series: Series) -> np.ndarray | None:
     """A change that no front makes. It needs no later value, so it guards the newest observation."""
     if series.variable.resampling in ("total", "direction"):
         return None
-    values = series.values
-    if series.settings.step is not None:
-        rise = fall = np.float32(series.settings.step)
-        change = np.where(series.gap == 1, values - series.before(values), np.nan)
+    values, limit = series.values, series.settings.step
+    if limit is not None:
+        change = np.where(series.gap <= series.usual_gap, values - series.before(values), np.nan)
+        place, now = np.nonzero(np.abs(change) > limit)
     else:
-        change = series.changes
-        stretch = np.sqrt(np.sqrt(np.maximum(series.gap.astype(np.float32) * series.calendar.hours, 0.5)))
-        rise, fall = (series.nature.rise, series.nature.fall) if series.nature else (3 * series.extent,) * 2
-        fitted = 12 * series.change_size
-        rise, fall = np.fmax(rise * stretch, fitted), np.fmax(fall * stretch, fitted)
-    place, now = np.nonzero((change > rise) | (change < -fall))
+        place, now = _beyond_weather(series)
     # The way back from a fault is as steep as the way there, but it ends where the series was.
     then = series.previous[place, now]
     half = np.abs(values[place, now] - values[place, then]) / 2
-    is_fault = np.ones(len(now), bool)
+    is_new = np.ones(len(now), bool)
     for _ in range(3):
         then = np.where(then >= 0, series.previous[place, then], -1)
-        is_fault &= (then < 0) | (np.abs(values[place, now] - values[place, then]) > half)
-    if series.settings.step is None:
-        # A front reaches the neighbours at about the same time.
-        for time in (now, series.previous[place, now]):
-            is_fault &= ~(series.around(change, place, time) / change[place, now][:, None] > 0.5).any(axis=1)
+        is_new &= (then < 0) | (np.abs(values[place, now] - values[place, then]) > half)
     faulty = np.zeros(values.shape, bool)
-    faulty[place, now] = is_fault
+    faulty[place, now] = is_new
     return flagged(faulty)
+
+
+def _beyond_weather(series: Series) -> tuple[np.ndarray, np.ndarray]:
+    """The places and times of changes beyond both the variable's nature and the station's habit."""
+    rise, fall = (series.nature.rise, series.nature.fall) if series.nature else (3 * series.extent,) * 2
+    change = series.changes
+    hourly = change / np.sqrt(np.sqrt(np.maximum(series.gap.astype(np.float32) * series.calendar.hours, 0.5)))
+    place, now = np.nonzero((hourly > rise) | (hourly < -fall))
+    if not len(now):
+        return place, now
+    is_fault = np.abs(change[place, now]) > 12 * np.nan_to_num(series.change_size[place, now])
+    # A front reaches the neighbours at about the same time.
+    for time in (now, series.previous[place, now]):
+        is_fault &= ~(series.around(change, place, time) / change[place, now][:, None] > 0.5).any(axis=1)
+    return place[is_fault], now[is_fault]

@@ -62,7 +62,7 @@ def _repeat_chance(length: np.ndarray, runs: np.ndarray, this: np.ndarray, fitte
     """
     reached = [np.count_nonzero(length[:fitted] == n) for n in (2, 3, 4)]
     pairs, triples = -np.diff(reached)
-    overall = (triples + 5 * reached[0] / max(np.count_nonzero(runs < fitted), 1)) / (pairs + 5)
+    overall = (triples + 5 * reached[0] / (np.searchsorted(runs, fitted) + 1)) / (pairs + 5)
     doubled, first = np.flatnonzero(length == 2), np.maximum(this - _RECENT_RUNS, 0)
     recent = (np.searchsorted(doubled, runs[this]) - np.searchsorted(doubled, runs[first])) / (this - first + 2)
     chance = np.maximum(overall, recent)
