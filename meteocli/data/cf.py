@@ -72,4 +72,7 @@ def variable_attrs(data: xr.Dataset, name: str) -> dict[str, Any]:
 
 def projection_attrs(crs: Any) -> tuple[dict[str, Any], dict[str, dict[str, str]]]:
     """For a pyproj CRS: the attributes of its grid mapping, and those of its axes, under "Y" and "X"."""
-    return crs.to_cf(), {attrs["axis"]: attrs for attrs in crs.cs_to_cf()}
+    mapping = crs.to_cf()
+    if mapping.get("grid_mapping_name") == "polar_stereographic" and "standard_parallel" in mapping:
+        mapping["latitude_of_projection_origin"] = np.copysign(90.0, mapping["standard_parallel"])
+    return mapping, {attrs["axis"]: attrs for attrs in crs.cs_to_cf()}

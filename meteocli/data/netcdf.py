@@ -1,5 +1,6 @@
 """Writing CF netCDF, a block at a time."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from meteocli.data.reading import FORMAT_VERSION
 
 _EPOCH = np.datetime64("1970-01-01", "ns")
 _SECOND = np.timedelta64(1, "s")
+_CHUNK_VALUES = 250_000
 _TIME_ENCODING = {"units": "seconds since 1970-01-01 00:00:00", "calendar": "standard"}
 
 
@@ -30,17 +32,18 @@ def write_netcdf(blocks: Blocks, path: Path, classic: bool = False) -> None:
     with netCDF4.Dataset(path, "w", format="NETCDF3_64BIT_OFFSET" if classic else "NETCDF4") as file:
         file.set_fill_off()
         file.setncatts(_file_attrs(whole, "time" in frame.dims))
+        # CF lets time come before stations or leads only as a record dimension. So can a netCDF-3 variable pass 4 GB.
+        record = "time" if "time" in frame.dims else "issue_time"
+        is_plain_grid = is_grid(frame) and record == "time"
         for dim, size in frame.sizes.items():
-            # Only along a record dimension can a netCDF-3 variable pass 4 GB.
-            is_record = classic and dim == ("time" if "time" in frame.dims else "issue_time")
-            file.createDimension(str(dim), None if is_record else size)
+            file.createDimension(str(dim), None if dim == record and (classic or not is_plain_grid) else size)
         for name, array in frame.variables.items():
             _write_coordinate(file, str(name), array)
         for span, block in blocks:
             part = one_forecast(block) if single else block
             names = [str(name) for name in part.data_vars if name not in frame]
             if span.start == 0:
-                _define_variables(file, frame, block, part, names)
+                _define_variables(file, frame, block, part, names, {blocks.dim: blocks.length})
             for name in names:
                 where = tuple(span if dim == blocks.dim else slice(frame.sizes[dim]) for dim in part[name].dims)
                 file[name][where] = part[name].values
@@ -59,6 +62,14 @@ def _file_attrs(frame: xr.Dataset, along_time: bool) -> dict[str, Any]:
     return attrs | time_attrs(frame) | {"Conventions": "CF-1.8", "meteocli_format": np.int32(FORMAT_VERSION)}
 
 
+def _chunks(file: netCDF4.Dataset, sizes: dict[str, int]) -> list[int] | None:
+    """netCDF-4 stores what has a record dimension in chunks, and its own choice of one record each is slow."""
+    if file.data_model != "NETCDF4" or not sizes or not file.dimensions[next(iter(sizes))].isunlimited():
+        return None
+    records, *others = sizes.values()
+    return [math.ceil(records / math.ceil(records * math.prod(others) / _CHUNK_VALUES)), *others]
+
+
 def _write_coordinate(file: netCDF4.Dataset, name: str, array: xr.Variable) -> None:
     values = array.values
     attrs: dict[str, Any] = {key: value for key, value in array.attrs.items() if key != "bounds"}
@@ -74,15 +85,20 @@ def _write_coordinate(file: netCDF4.Dataset, name: str, array: xr.Variable) -> N
     is_text = values.dtype.kind in "OUT"
     has_gaps = values.dtype.kind == "f" and np.isnan(values).any()
     dtype = str if is_text else np.int32 if values.dtype.kind == "i" else values.dtype
-    variable = file.createVariable(
-        name, dtype, [str(dim) for dim in array.dims], fill_value=np.nan if has_gaps else None
-    )
+    sizes = {str(dim): size for dim, size in array.sizes.items()}
+    gap = np.nan if has_gaps else None
+    variable = file.createVariable(name, dtype, list(sizes), fill_value=gap, chunksizes=_chunks(file, sizes))
     variable.setncatts(attrs)
     variable[tuple(slice(size) for size in values.shape) or ...] = values.astype(object) if is_text else values
 
 
 def _define_variables(
-    file: netCDF4.Dataset, frame: xr.Dataset, block: xr.Dataset, part: xr.Dataset, names: list[str]
+    file: netCDF4.Dataset,
+    frame: xr.Dataset,
+    block: xr.Dataset,
+    part: xr.Dataset,
+    names: list[str],
+    block_sizes: dict[str, int],
 ) -> None:
     """`block` is the first block as it was computed, and `part` the same as it is stored."""
     block = block.assign_attrs(time_attrs(frame))
@@ -91,7 +107,10 @@ def _define_variables(
     if has_bounds:
         file.createDimension("bounds", 2)
         bounds = np.stack(period_bounds(frame, frame["time"].values), axis=1)
-        file.createVariable("time_bnds", float, ("time", "bounds"))[: len(bounds)] = (bounds - _EPOCH) / _SECOND
+        stored = file.createVariable(
+            "time_bnds", float, ("time", "bounds"), chunksizes=_chunks(file, {"time": len(bounds), "bounds": 2})
+        )
+        stored[: len(bounds)] = (bounds - _EPOCH) / _SECOND
         file["time"].bounds = "time_bnds"
     for name in names:
         array, attrs = part[name], cf.variable_attrs(block, name)
@@ -103,6 +122,10 @@ def _define_variables(
         if has_bounds and name in methods:
             attrs["cell_methods"] = f"time: {methods[name]}"
         gap = np.nan if array.dtype.kind == "f" else False
-        variable = file.createVariable(name, array.dtype, [str(dim) for dim in array.dims], fill_value=gap)
+        sizes = {str(dim): min(frame.sizes[dim], block_sizes.get(str(dim), frame.sizes[dim])) for dim in array.dims}
+        chunks = _chunks(file, sizes)
+        variable = file.createVariable(name, array.dtype, list(sizes), fill_value=gap, chunksizes=chunks)
+        if chunks:
+            variable.set_var_chunk_cache(size=1)  # blocks go straight to the disk
         variable.setncatts(attrs)
         variable.set_auto_maskandscale(False)

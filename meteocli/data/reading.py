@@ -36,8 +36,15 @@ def open_netcdf(file: Path, name: str) -> xr.Dataset:
     try:
         if signature in _CLASSIC_SIGNATURES:
             _check_classic_length(file)
+        store = xr.backends.NetCDF4DataStore.open(file)
+        for variable in store.ds.variables.values():
+            # The cache of 64 MB a variable pays only for compressed chunks.
+            if isinstance(variable.chunking(), list) and not any(variable.filters().values()):
+                variable.set_var_chunk_cache(size=4 * 2**20)
         # Naming the engine by its class spares importing every installed plug-in.
-        return xr.open_dataset(file, engine=xr.backends.NetCDF4BackendEntrypoint, decode_timedelta=False)
+        data = xr.open_dataset(store, engine=xr.backends.StoreBackendEntrypoint, decode_timedelta=False)
+        data.encoding["source"] = str(file)
+        return data
     except (OSError, ValueError, TypeError, IndexError, OverflowError) as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise MeteoError(f"{name} is damaged or cut short ({reason}).", "Copy it or make it again.") from error

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -10,9 +9,10 @@ from meteocli.data.blocks import block_length, spans
 from meteocli.errors import UsageError, suggestion
 from meteocli.grid import fitting, patches
 from meteocli.grid.kriging import Solution, System
+from meteocli.grid.neighbours import rain_boost, rain_factors
 from meteocli.grid.network import Network
 from meteocli.grid.points import Points, within
-from meteocli.grid.quantities import STANDARD_LAPSE, Quantity, rain_boost, rain_factors
+from meteocli.grid.quantities import STANDARD_LAPSE, Quantity
 from meteocli.grid.threads import each
 from meteocli.grid.variogram import Variogram
 
@@ -50,9 +50,8 @@ class Field:
     def attrs(self) -> dict[str, str]:
         return {"variogram": str(self.fit.structure.variogram), "elevation_drift": self.height_use() or "none"}
 
-    @cached_property
     def _rain_boost(self) -> float:
-        if not len(self._sample):
+        if not self.keeps_dry or not len(self._sample):
             return 0
         return rain_boost(self._sample, self._sample - self.fit.solve().errors, self.fit.sites)
 
@@ -71,7 +70,7 @@ class Field:
     def mapper(self, targets: Points, reach_km: float, variance: bool, on_terrain: bool) -> Mapper:
         """Maps onto `targets`, missing where no station within `reach_km` reports."""
         parts = patches.split(self.network.sites, self.survey.reports, self.survey.ever, targets)
-        stretch = self._stretch(on_terrain) if variance else 1
+        stretch, boost = self._stretch(on_terrain) if variance else 1, self._rain_boost()
 
         def solve(system: System, values: np.ndarray, patch: patches.Patch) -> list[np.ndarray]:
             places, solution = targets[patch.targets], Solution(system, values)
@@ -82,7 +81,7 @@ class Field:
 
                 estimates, variances = krige(system.structure, system.sites, values, places)
             if self.keeps_dry:
-                estimates *= rain_factors(values, system.sites, places, self._rain_boost)
+                estimates = np.maximum(estimates, 0) * rain_factors(values, system.sites, places, boost)
             np.copyto(estimates, np.nan, where=_out_of_reach(solution.present, system.sites, places, reach_km))
             if not variance or variances is None:
                 return [estimates]
@@ -95,13 +94,13 @@ class Field:
     def leaver(self, on_terrain: bool) -> Mapper:
         """Maps onto each site from the others."""
         targets = self.network.sites_on_terrain if on_terrain else self.network.sites
-        stretch = self._stretch(on_terrain)
+        stretch, boost = self._stretch(on_terrain), self._rain_boost()
 
         def solve(system: System, values: np.ndarray, patch: patches.Patch) -> list[np.ndarray]:
             solution = Solution(system, values)
             estimates, variances = solution.left_out(targets[patch.sites])
             if self.keeps_dry:
-                estimates *= rain_factors(values, system.sites, None, self._rain_boost)
+                estimates = np.maximum(estimates, 0) * rain_factors(values, system.sites, None, boost)
             if not self.is_given:
                 variances *= stretch * solution.spreads(left_out=True)
             return [own_targets(estimates, patch), own_targets(variances, patch)]

@@ -56,7 +56,7 @@ def layout_in(
         rows, columns = _parse_shape(shape)
         _check_cells(rows, columns)
         return _grid(Axes(np.linspace(bottom, top, rows), np.linspace(left, right, columns), projection))
-    width, height = right - left, top - bottom
+    width, height = float(right - left), float(top - bottom)
     if resolution is None:
         longer = max(width, height)
         least = min(max(longer / USUAL_SIDE, math.sqrt(width * height / affordable_cells)), longer / LEAST_SIDE)
@@ -101,7 +101,7 @@ def _parse_shape(shape: str | tuple[int, int]) -> tuple[int, int]:
 def _check_cells(rows: float, columns: float, note: str = "") -> None:
     if rows * columns > MAX_CELLS:
         raise UsageError(
-            f"The grid would have {rows:,.0f} × {columns:,.0f} cells; the limit is {MAX_CELLS:,}.",
+            f"The grid would have {round(rows, 0):,.9g} × {round(columns, 0):,.9g} cells; the limit is {MAX_CELLS:,}.",
             f"Use larger cells or a smaller --bbox.{note}",
         )
 
@@ -127,6 +127,9 @@ def _grid(axes: Axes) -> Layout:
     lon, lat = transformer(axes.crs).transform(*np.meshgrid(axes.x, axes.y), direction="INVERSE")
     lat, lon = (np.where(np.isfinite(degrees), degrees, np.nan) for degrees in (lat, lon))
     mapping, attrs = cf.projection_attrs(axes.crs)
+    if mapping.get("grid_mapping_name") == "latitude_longitude":
+        coords = xr.Dataset(coords={"lat": axes.y, "lon": axes.x, "crs": ((), np.int32(0), mapping)})
+        return Layout(coords, ("lat", "lon"), lat, lon)
     coords = xr.Dataset(
         coords={
             "y": ("y", axes.y, attrs["Y"]),

@@ -131,9 +131,8 @@ def _announce(network: Network, layout: Layout, bytes_per_time: int) -> None:
         raise UsageError(f"Each time or forecast would take {bytes_per_time / 1e9:,.1f} GB; {limit}.", remedy)
     places = " × ".join(f"{size:,}" for size in layout.shape) + (" cells" if len(layout.dims) > 1 else " places")
     frames = times * network.data.sizes.get("lead", 1)
-    log.info(
-        f"Kriging {frames:,} frame{'s' * (frames > 1)} from {network.ever.sum():,} stations to {places} ({total / 1e6:,.1f} MB)."
-    )
+    frames_text = f"{frames:,} frames" if frames > 1 else "1 frame"
+    log.info(f"Kriging {frames_text} from {network.ever.sum():,} stations to {places} ({total / 1e6:,.1f} MB).")
 
 
 def _targets(

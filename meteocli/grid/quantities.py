@@ -6,13 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from meteocli.data.blocks import block_length, spans
 from meteocli.data.names import QUANTILES, split_name
 from meteocli.data.variables import describe
-from meteocli.grid.points import Points, distances
 
 STANDARD_LAPSE = -6.5  # K per km
-DRY_SHARE = 0.05
 _LAPSING = ("temperature", "temperature_max", "temperature_min")
 _NOT_ABOVE = (("dewpoint", "temperature"), ("temperature_min", "temperature_max"), ("wind_speed", "wind_gust"))
 _UNIFORM_ANGLE_VARIANCE = 360**2 / 12
@@ -102,37 +99,6 @@ def reconcile(maps: Mapping[str, np.ndarray]) -> None:
             for name in (lower, *(lower + suffix for suffix, level in QUANTILES.items() if level < 0.5)):
                 if name in maps:
                     np.copyto(maps[name], maps[upper], where=maps[name] > maps[upper])
-
-
-def inverse_distance(values: np.ndarray, sites: Points, targets: Points | None, power: float) -> np.ndarray:
-    """Means of `frame, site` values, weighted by distance^-power. Without targets, at each site from the others."""
-    places = sites if targets is None else targets
-    present = np.isfinite(values)
-    filled, counted, means = np.where(present, values, 0), present.astype(float), np.empty((len(values), len(places)))
-    for part in spans(len(places), block_length(len(sites))):
-        weights = np.maximum(distances(sites, places[part]), 0.001) ** -power
-        if targets is None:
-            np.fill_diagonal(weights[part], 0)
-        with np.errstate(invalid="ignore"):
-            means[:, part] = (filled @ weights) / (counted @ weights)
-    return means
-
-
-def rain_factors(rain: np.ndarray, sites: Points, targets: Points | None, boost: float) -> np.ndarray:
-    """What kriged rain is multiplied by, since kriging smears showers over dry ground.
-
-    It is 0 where nearly all of the nearest gauges are dry and 1 where all are wet. `boost` raises it in between.
-    """
-    wet_share = np.zeros((len(rain), len(sites if targets is None else targets)))
-    wet_frames = (rain > 0).any(axis=1)
-    wet_share[wet_frames] = inverse_distance(np.sign(np.maximum(rain[wet_frames], 0)), sites, targets, power=4)
-    return np.clip((wet_share - DRY_SHARE) / DRY_SHARE, 0, 1) * (1 + boost * (1 - wet_share))
-
-
-def rain_boost(rain: np.ndarray, left_out: np.ndarray, sites: Points) -> float:
-    """The boost that gives back to the showers what is taken from dry ground, so that totals hold."""
-    bare, boosted = (np.nansum(np.maximum(left_out, 0) * rain_factors(rain, sites, None, boost)) for boost in (0, 1))
-    return float(np.clip((np.nansum(rain) - bare) / (boosted - bare), 0, 3)) if boosted > bare else 0
 
 
 def _pressure_ratio(km: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,20 @@ def open_raster(path: PathLike) -> xr.Dataset | None:
             return open_netcdf(file, name)
         if signature not in TIFF_SIGNATURES:
             return None
-        with warnings.catch_warnings(action="ignore"):  # of missing georeferencing, which is reported below
-            bands = import_extra("rioxarray", "gis").open_rasterio(file, mask_and_scale=True, cache=False)
-            if bands.rio.crs is None or "x" not in bands.indexes:
-                raise MeteoError(f"{name} is rotated, or has no coordinate system.", "Mend it with gdalwarp -t_srs.")
-        return xr.Dataset({"elevation": bands.isel(band=0, drop=True)})
+        return _open_geotiff(file, name)
+
+
+def _open_geotiff(file: Path, name: str) -> xr.Dataset:
+    rioxarray = import_extra("rioxarray", "gis")
+    with warnings.catch_warnings(action="ignore"):  # of missing georeferencing, which is reported below
+        try:
+            band = rioxarray.open_rasterio(file, mask_and_scale=True, cache=False).isel(band=0, drop=True)
+            band[-1, -1].load()
+        except OSError as error:
+            raise MeteoError(f"{name} is damaged or cut short.", "Copy it or make it again.") from error
+        if band.rio.crs is None or "x" not in band.indexes:
+            raise MeteoError(f"{name} is rotated, or has no coordinate system.", "Mend it with gdalwarp -t_srs.")
+    return xr.Dataset({"elevation": band})
 
 
 def parse_crs(text: str) -> Any:
@@ -66,7 +76,7 @@ class Axes:
             for axis, names in _AXIS_NAMES.items()
             if str(dim).lower() in names or data[dim].attrs.get("axis") == axis
         }
-        if len(found) < 2:
+        if len(found) < 2 or min(data.sizes[dim] for dim in found.values()) < 2:
             raise MeteoError(f"{name} is not a grid.", "It needs axes called lat and lon, or y and x.")
         y, x = (data[found[axis]].values.astype(float) for axis in "YX")
         crs = _projection(data)

@@ -1,5 +1,6 @@
 """The part of the world that is mapped: a box, and perhaps a boundary within it."""
 
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -62,8 +63,8 @@ class Boundary:
         remedy = "Export the boundary as GeoJSON polygons in EPSG:4326."
         with readable(path) as file:
             try:
-                parts = np.array([shapely.from_geojson(file.read_text("utf-8-sig", errors="replace"))])
-            except shapely.errors.ShapelyError as error:
+                parts = np.array([shapely.from_geojson(json.dumps(json.loads(file.read_bytes())))])
+            except (ValueError, shapely.errors.ShapelyError) as error:
                 raise MeteoError(f"{self.name} is not GeoJSON ({str(error)[:120].strip()}).", remedy) from error
         while (shapely.get_type_id(parts) > shapely.GeometryType.POLYGON).any():
             parts = shapely.get_parts(parts)
@@ -80,6 +81,4 @@ class Boundary:
 
     def contains(self, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
         signed = (lon + 180) % 360 - 180
-        return self._shapely.intersects_xy(self._area, signed, lat) | self._shapely.intersects_xy(
-            self._area, signed + 360, lat
-        )
+        return np.any([self._shapely.intersects_xy(self._area, signed + turn, lat) for turn in (0, 360)], axis=0)

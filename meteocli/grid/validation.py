@@ -11,10 +11,11 @@ from meteocli.data.kinds import unit_of
 from meteocli.data.times import When
 from meteocli.errors import MeteoError
 from meteocli.grid.field import Z_95, Field, Mapper, own_targets
+from meteocli.grid.neighbours import inverse_distance, nearest_other
 from meteocli.grid.network import Network
 from meteocli.grid.patches import blend
-from meteocli.grid.points import Points, distances
-from meteocli.grid.quantities import Quantity, inverse_distance, reconcile
+from meteocli.grid.points import Points
+from meteocli.grid.quantities import Quantity, reconcile
 from meteocli.grid.region import Boundary, Box
 from meteocli.grid.threads import one_blas_thread
 from meteocli.grid.variogram import Variogram, parse_variogram
@@ -108,17 +109,7 @@ def _methods(network: Network, quantity: Quantity, wanted: Variogram | list[str]
         return mapper
 
     weighted = simple(lambda values, points: inverse_distance(values, points, None, power=2))
-    return [field.leaver(on_terrain=True), field.leaver(False), plain.leaver(False), weighted, simple(_nearest_other)]
-
-
-def _nearest_other(values: np.ndarray, sites: Points) -> np.ndarray:
-    by_distance = np.argsort(distances(sites, sites))
-    nearest = np.full_like(values, np.nan)
-    frames, wanting = np.nonzero(np.isfinite(values))
-    for neighbours in by_distance.T[1:]:
-        found = nearest[frames, wanting] = values[frames, neighbours[wanting]]
-        frames, wanting = frames[np.isnan(found)], wanting[np.isnan(found)]
-    return nearest
+    return [field.leaver(on_terrain=True), field.leaver(False), plain.leaver(False), weighted, simple(nearest_other)]
 
 
 def _sums(network: Network, part: xr.Dataset, methods: dict[Quantity, list[Mapper]], scored: np.ndarray) -> np.ndarray:
