@@ -1,7 +1,6 @@
 """`meteocli plot`."""
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -49,6 +48,9 @@ def plot(
         typer.Option("--range", metavar="LOW,HIGH", help="The ends of the colour scale, or of the first value axis."),
     ] = None,
     borders: Annotated[bool, typer.Option(help="Draw the borders of countries and provinces.")] = True,
+    include_trained: Annotated[
+        bool, typer.Option("--include-trained", help="Also score the cases that a model was trained on.")
+    ] = False,
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="Replace the title.")] = None,
     output: Annotated[
         str | None,
@@ -58,7 +60,8 @@ def plot(
     """Draw meteograms, maps, animations and errors.
 
     The files decide the picture, unless --kind names one. Without -o, series and maps are drawn in the terminal, and a
-    redirected standard output gets a PNG. Times are typed in UTC unless they carry an offset, and shown in the data's zone.
+    redirected standard output gets a PNG. Times are typed in UTC unless they carry an offset, and shown in the data's
+    zone.
 
     \b
     meteogram     the weather at one place: observations, then the forecast
@@ -82,18 +85,21 @@ def plot(
     from meteocli.cli import console
     from meteocli.data import read
     from meteocli.data.files import check_writable
+    from meteocli.plot.kinds import kind_named
     from meteocli.plot.saving import picture_format
 
     path, on_terminal = output or "-", output in (None, "-") and sys.stdout.isatty()
     is_animated = picture_format(path) == "gif"
     check_writable(path)
+    if kind is not None:
+        kind_named(kind)
     if is_animated and kind not in (None, "map"):
         raise UsageError(f"A GIF animates a map, not --kind {kind}.", "End the name in .png, .svg or .pdf.")
     options: Options = {"names": var, "stations": station, "time": time, "start": start, "end": end, "lead": lead}
-    options |= {"every": every, "borders": borders, "title": title}
+    options |= {"every": every, "borders": borders, "title": title, "include_trained": include_trained}
     options |= {"point": _pair(point, "--point", "51.5,-0.1"), "limits": _pair(limits, "--range", "0,30")}
-    sources = dict(zip(_labels(files), map(_open, files), strict=True))
-    options["obs"] = None if obs is None else read(obs)
+    sources = [_open(file) for file in dict.fromkeys(files)]
+    options["obs"] = None if obs is None or obs in files else read(obs)
     if on_terminal:
         from rich.text import Text
 
@@ -112,18 +118,14 @@ def plot(
 
 def _open(path: str) -> "Source":
     from meteocli.data import read
+    from meteocli.data.files import display_name
+    from meteocli.forecast.model_file import is_model_file, read_model
 
-    if path.endswith(".safetensors"):
-        from meteocli.forecast.model_file import read_model
-
+    if is_model_file(path):
         return read_model(path)
-    return read(path)
-
-
-def _labels(files: list[str]) -> list[str]:
-    """Each file's name without its ending, or its whole path where two share one. A pipe takes its model's name."""
-    stems = ["" if file == "-" else Path(file).stem for file in files]
-    return [stem if stems.count(stem) == 1 else file for stem, file in zip(stems, files, strict=True)]
+    data = read(path)
+    data.encoding["source"] = display_name(path)  # names a forecast that its model does not
+    return data
 
 
 def _pair(text: str | None, option: str, example: str) -> tuple[float, float] | None:

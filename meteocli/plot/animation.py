@@ -43,8 +43,7 @@ def _pictures(figure: Figure, request: Request) -> Iterator[Image.Image]:
     with task("Drawing", frames.sizes["time"]) as update:
         for done, frame in enumerate(maps.each(frames)):
             lasting = {*axes.get_children(), *figure.texts}
-            mapper.paint(axes, frame, scale)
-            title, subtitle = mapper.heading(frame)
+            title, subtitle = mapper.heading(frame, mapper.paint(axes, frame, scale))
             style.headline(figure, style.plain(request.title, 120) if request.title else title, subtitle)
             figure.canvas.draw()
             figure.set_layout_engine("none")

@@ -1,7 +1,7 @@
 """The ground under a map: its extent, aspect, coastlines and borders."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 
 import numpy as np
@@ -14,6 +14,7 @@ from meteocli.data.kinds import is_grid, place_dims
 from meteocli.errors import MeteoError, import_extra
 from meteocli.plot import style
 
+_FLATTEST, _TALLEST = 0.4, 1.5
 NO_DATA = "#eceff1"
 # Layer: line width, opacity, and the widest map, in degrees, that shows it.
 _LAYERS = {
@@ -42,7 +43,7 @@ class Basemap:
         if is_grid(data):
             y, x = (grid_axis(data, dim) for dim in place_dims(data))
             crs = data["crs"].attrs["crs_wkt"] if "x" in data.dims else None
-            return cls(*edges(x), *edges(y), crs, borders)
+            return cls(*edges(x), *edges(y), crs, borders)._widened()
         placed = np.isfinite(data["lat"].values + data["lon"].values)
         if not placed.any():
             raise MeteoError("The stations have no positions to map.", "Ingest with --stations FILE.")
@@ -50,12 +51,16 @@ class Basemap:
         # The map is cut at the widest gap between stations, wherever 180° lies.
         lon = np.roll(lon, -1 - np.diff(lon, append=lon[0] + 360).argmax())
         west, width = (lon[0] + 180) % 360 - 180, (lon[-1] - lon[0]) % 360
-        height = np.ptp(lat)
-        across, up = (
-            max(0.08 * max(width, height), 0.3 * max(width, height) - side / 2, 0.1) for side in (width, height)
-        )
-        return cls(
-            west - across, west + width + across, max(lat.min() - up, -90), min(lat.max() + up, 90), None, borders
+        margin = max(0.08 * max(width, np.ptp(lat)), 0.1)
+        south, north = max(lat.min() - margin, -90), min(lat.max() + margin, 90)
+        return cls(west - margin, west + width + margin, south, north, None, borders)._widened()
+
+    def _widened(self) -> "Basemap":
+        """A sliver of a map leaves no room for its labels, so it takes in some ground on either side."""
+        across = (self.east - self.west) * max(self.shape / _TALLEST - 1, 0) / 2
+        up = (self.north - self.south) * max(_FLATTEST / self.shape - 1, 0) / 2
+        return replace(
+            self, west=self.west - across, east=self.east + across, south=self.south - up, north=self.north + up
         )
 
     @property
@@ -76,15 +81,18 @@ class Basemap:
         x, y = transformer.transform(lon, lat)
         return np.where(np.isfinite(x), x, np.nan), np.where(np.isfinite(y), y, np.nan)
 
-    def draw(self, axes: Axes, ticks: int = 7) -> None:
-        """The lines over whatever the axes show, and about that many ticks along the longer side."""
-        thinning = 1 if ticks > 4 else 0.7
+    def draw(self, axes: Axes, small: bool = False) -> None:
+        """The lines over whatever the axes show, and the coordinates."""
+        thinning = 0.7 if small else 1
         for layer, points in self._outlines.items():
+            if small and layer == "small_provinces":
+                continue
             width, alpha, _ = _LAYERS[layer]
             axes.plot(*points.T, color=style.INK, linewidth=width * thinning, alpha=alpha, gid=layer, zorder=2)
         axes.set(xlim=(self.west, self.east), ylim=(self.south, self.north), aspect=self.stretch, facecolor=NO_DATA)
         axes.grid(False)
         axes.spines[:].set_visible(True)
+        ticks = (4 if small else 7) - bool(self.crs)
         for axis, letters, share in ((axes.xaxis, "EW", 1 / self.shape), (axes.yaxis, "NS", self.shape)):
             axis.set_major_locator(MaxNLocator(max(2, round(ticks * min(1, share))), steps=[1, 2, 3, 5, 10]))
             axis.set_major_formatter(self._length if self.crs else functools.partial(_degrees, letters))

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from matplotlib import patheffects
 from matplotlib.axes import Axes
+from matplotlib.transforms import Bbox
 
 from meteocli.data.flags import observed
 from meteocli.data.kinds import is_grid, place_dims
@@ -41,18 +42,18 @@ class Field:
             known = np.isfinite(self.values)
             area = size * float(np.clip(6000 / len(self.values), 4, 70))
             axes.scatter(self.x[~known], self.y[~known], area / 4, style.MUTED, marker="x", linewidths=0.6, zorder=3)
-            dots = {"edgecolors": style.INK, "linewidths": 0.5 if area > 10 else 0.1, "zorder": 4}
+            dots: style.Look = {"edgecolors": style.INK, "linewidths": 0.5 if area > 10 else 0.1, "zorder": 4}
             axes.scatter(
                 self.x[known], self.y[known], area, self.values[known], cmap=scale.cmap, norm=scale.norm, **dots
-            )  # type: ignore[arg-type]
+            )
             return
-        look = {"cmap": scale.cmap, "norm": scale.norm, "origin": "lower", "interpolation_stage": "data"}
+        look: style.Look = {"cmap": scale.cmap, "norm": scale.norm, "origin": "lower", "interpolation_stage": "data"}
         look |= {"extent": (*edges(self.x), *edges(self.y)), "aspect": axes.get_aspect()}
         # Smoothing blanks the cells beside a gap, so those show through from a plain copy below.
         if not smooth or np.isnan(self.values).any():
-            axes.imshow(self.values, interpolation="nearest", **look)  # type: ignore[arg-type]
+            axes.imshow(self.values, interpolation="nearest", **look)
         if smooth:
-            axes.imshow(self.values, interpolation="bilinear", **look)  # type: ignore[arg-type]
+            axes.imshow(self.values, interpolation="bilinear", **look)
 
 
 def _evenly(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -77,18 +78,24 @@ def name_stations(axes: Axes, ground: Basemap, data: xr.Dataset) -> None:
     axes.apply_aspect()
     room, gap = axes.bbox.frozen(), 5 * style.DPI / 72
     spots = axes.transData.transform(np.column_stack([x, y]))
-    taken = [room.from_bounds(*(spot - 0.8 * gap), 1.6 * gap, 1.6 * gap) for spot in spots if room.contains(*spot)]
+    taken = [Bbox([spot - 0.8 * gap, spot + 0.8 * gap]) for spot in spots if room.contains(*spot)]
     halo = [patheffects.withStroke(linewidth=2, foreground="white", alpha=0.8)]
     for position, spot, name, station_id in zip(zip(x, y, strict=True), spots, names, ids, strict=True):
         words = style.plain(name if str(name) not in ("", "nan") else station_id, 22)
-        width, height = sum(1 if letter < "\u2e80" else 1.7 for letter in words) * 0.95 * gap, 1.8 * gap
+        width, height = style.breadth(words) * 0.95 * gap, 1.8 * gap
         for dx, dy in ((1, 0), (-1, 0), (0, 1), (0, -1)):
             corner = spot + np.array([dx * gap + (dx - 1) * width / 2, dy * gap + (dy - 1) * height / 2])
-            box = room.from_bounds(*corner, width, height)
+            box = Bbox([corner, np.add(corner, (width, height))])
             if room.contains(*box.min) and room.contains(*box.max) and not box.count_overlaps(taken):
                 align = {"ha": ("center", "left", "right")[dx], "va": ("center", "bottom", "top")[dy]}
-                look = {"textcoords": "offset points", "size": 7.5, "path_effects": halo, "zorder": 5, **align}
-                axes.annotate(words, position, (6 * dx, 6 * dy), **look).set_in_layout(False)  # type: ignore[arg-type]
+                look: style.Look = {
+                    "textcoords": "offset points",
+                    "size": 7.5,
+                    "path_effects": halo,
+                    "zorder": 5,
+                    **align,
+                }
+                axes.annotate(words, position, (6 * dx, 6 * dy), **look).set_in_layout(False)
                 taken.append(box)
                 break
 
@@ -97,7 +104,12 @@ def draw_barbs(axes: Axes, frame: xr.Dataset, ground: Basemap) -> None:
     speed, direction = (Field.read(frame, name, ground, _BARBS_ACROSS) for name in ("wind_speed", "wind_direction"))
     x, y = np.meshgrid(speed.x, speed.y) if speed.values.ndim == 2 else (speed.x, speed.y)
     known = np.isfinite(speed.values + direction.values)
-    look = {"color": style.INK, "flip_barb": y[known] < 0, "zorder": 3.5}
+    look: style.Look = {
+        "color": style.INK,
+        "flip_barb": y[known] < 0,
+        "zorder": 3.5,
+        "sizes": {"emptybarb": 0, "spacing": 0.17},
+    }
     if speed.values.ndim == 1:
         look |= {"pivot": "tip", "length": 6}
     if known.any():

@@ -1,5 +1,6 @@
 """The table of pictures, and which one suits the files."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Unpack
@@ -9,8 +10,10 @@ from matplotlib.figure import Figure
 from meteocli.data.flags import is_checked
 from meteocli.data.kinds import is_grid
 from meteocli.errors import MeteoError, UsageError, suggestion
-from meteocli.plot import fits, maps, meteogram, records, style, verification
+from meteocli.plot import error_maps, fits, maps, meteogram, records, style, verification
 from meteocli.plot.request import Options, Request, Sources
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Need:
 class Kind:
     draw: Callable[[Figure, Request], tuple[str, str]]  # fills the figure, and returns its title and subtitle
     need: Need
+    options: str  # those that it has a use for, besides the title
     in_terminal: bool = True
 
 
@@ -33,17 +37,21 @@ _PAIRS = Need("a forecast and --obs FILE", lambda request: request.forecasts and
 _CHECKED = Need("a file from meteocli qc", lambda request: any(map(is_checked, request.observations)))
 _MODEL = Need("a model file from meteocli train", lambda request: request.models)
 
+_PERIOD = "names stations start end"
 KINDS = {
-    "meteogram": Kind(meteogram.meteogram, _DATA),
-    "series": Kind(meteogram.series, _DATA),
-    "map": Kind(maps.single_map, _DATA),
-    "panels": Kind(maps.panels, _DATA, in_terminal=False),
-    "lead": Kind(verification.error_by_lead, _PAIRS),
-    "availability": Kind(records.availability, _OBSERVATIONS, in_terminal=False),
-    "qc": Kind(records.flags, _CHECKED),
-    "variogram": Kind(fits.variogram, _STATIONS),
-    "training": Kind(fits.training, _MODEL),
+    "meteogram": Kind(meteogram.meteogram, _DATA, f"{_PERIOD} time point limits"),
+    "series": Kind(meteogram.series, _DATA, f"{_PERIOD} time point limits lead"),
+    "map": Kind(maps.single_map, _DATA, f"{_PERIOD} time limits lead"),
+    "panels": Kind(maps.panels, _DATA, f"{_PERIOD} time limits lead every", in_terminal=False),
+    "errors": Kind(error_maps.error_maps, _PAIRS, f"{_PERIOD} time limits lead every", in_terminal=False),
+    "lead": Kind(verification.error_by_lead, _PAIRS, f"{_PERIOD} limits"),
+    "scatter": Kind(verification.scatter, _PAIRS, f"{_PERIOD} limits lead", in_terminal=False),
+    "availability": Kind(records.availability, _OBSERVATIONS, f"{_PERIOD} time", in_terminal=False),
+    "qc": Kind(records.flags, _CHECKED, f"{_PERIOD} time point limits"),
+    "variogram": Kind(fits.variogram, _STATIONS, f"{_PERIOD} time limits"),
+    "training": Kind(fits.training, _MODEL, "limits"),
 }
+_FLAGS = {"names": "var", "stations": "station", "start": "from", "end": "to", "limits": "range"}
 
 
 def plot(data: Sources, *, kind: str | None = None, **options: Unpack[Options]) -> Figure:
@@ -55,12 +63,14 @@ def plot(data: Sources, *, kind: str | None = None, **options: Unpack[Options]) 
     return draw(request, kind or default_kind(request))
 
 
-def draw(request: Request, kind: str) -> Figure:
+def draw(request: Request, kind: str, with_fonts: bool = True) -> Figure:
     if not kind_named(kind).need.is_met(request):
         raise MeteoError(
             f"--kind {kind} needs {KINDS[kind].need.words}.", f"For these files, try: --kind {default_kind(request)}"
         )
-    with style.figure() as figure:
+    for option in sorted(request.given - {*KINDS[kind].options.split(), "title", "borders", "include_trained"}):
+        log.warning("--%s has no effect on --kind %s.", _FLAGS.get(option, option), kind)
+    with style.figure(with_fonts=with_fonts) as figure:
         title, subtitle = KINDS[kind].draw(figure, request)
         style.headline(figure, style.plain(request.title, 120) if request.title else title, subtitle)
     return figure

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 MAX_PANELS = 24
 MAX_FRAMES = 240
 _DEFAULT_PANELS = 8
-_PANEL_CELLS = 400
+PANEL_CELLS = 400
 
 
 class Mapper:
@@ -46,30 +46,47 @@ class Mapper:
         self.quantity = describe_variable(data, self.name)[0]
 
     def scale(self, frames: xr.Dataset) -> Scale:
-        values = (Field.read(frame, self.name, self.ground, _PANEL_CELLS).values for frame in each(frames))
+        shown = (part for frame in each(frames) for part in (frame, self._measured(frame)) if part is not None)
+        values = (Field.read(part, self.name, self.ground, PANEL_CELLS).values for part in shown)
         return value_scale(self.data, self.name, values, self.request.limits)
 
-    def paint(self, axes: Axes, frame: xr.Dataset, scale: Scale, small: bool = False) -> None:
-        field = Field.read(frame, self.name, self.ground, _PANEL_CELLS if small else fields.MAX_CELLS_ACROSS)
+    def _measured(self, frame: xr.Dataset) -> xr.Dataset | None:
+        """The stations' own values at the time of a grid's frame."""
+        network, time = self.network, frame["time"].values[()]
+        if network is None or self.name not in network or time not in network.indexes["time"]:
+            return None
+        return network.sel(time=time)
+
+    def paint(self, axes: Axes, frame: xr.Dataset, scale: Scale, small: bool = False) -> list[str]:
+        """Returns a key to the marks that it made."""
+        field = Field.read(frame, self.name, self.ground, PANEL_CELLS if small else fields.MAX_CELLS_ACROSS)
         size = 0.25 if small else 1
         field.paint(axes, scale, smooth=self.name != "wind_direction", size=size)
         if self.name == "wind_speed" and "wind_direction" in frame and not small and not self.ground.crs:
             fields.draw_barbs(axes, frame, self.ground)
-        network, time = self.network, frame["time"].values
-        if network is not None and self.name in network and time in network.indexes["time"]:
-            Field.read(network.sel(time=time), self.name, self.ground).paint(axes, scale, size=size * 0.55)
+        network, key = self.network, []
+        if (measured := self._measured(frame)) is not None:
+            Field.read(measured, self.name, self.ground).paint(axes, scale, size=size * 0.55)
+            key.append("Circles: observed (×: no value)")
         elif network is not None:
             fields.mark_stations(axes, self.ground, network["lon"].values, network["lat"].values, size)
+            key.append("Dots: stations")
         elif is_grid(frame) and "station_lat" in frame.attrs:
             lon, lat = (np.atleast_1d(frame.attrs[key]) for key in ("station_lon", "station_lat"))
             fields.mark_stations(axes, self.ground, lon, lat, size)
+            key.append("Dots: stations")
         if not np.isfinite(field.values).any():
             axes.text(0.5, 0.5, "No values", ha="center", va="center", transform=axes.transAxes, zorder=6)
+        if not is_grid(frame):
+            key.append(f"{np.isfinite(field.values).sum():,} of {len(field.values):,} stations (×: no value)")
+        elif np.isnan(field.values).any():
+            key.append("Grey: no value")
+        return key
 
     def lay_out(self, figure: Figure, scale: Scale) -> Axes:
         """One large map, still without values."""
-        width = float(np.clip(5.6 / self.ground.shape, 1, 8))
-        figure.set_size_inches(max(width + 1.7, 6), max(width * self.ground.shape, 2) + 1.05)
+        width = min(5.6 / self.ground.shape, 8)
+        figure.set_size_inches(max(width + 1.7, 6), width * self.ground.shape + 1.05)
         figure.set_layout_engine("compressed")
         axes = figure.subplots()
         self.ground.draw(axes)
@@ -80,22 +97,12 @@ class Mapper:
         if (named := self.network if is_grid(self.data) else self.data) is not None:
             fields.name_stations(axes, self.ground, named)
 
-    def heading(self, frame: xr.Dataset) -> tuple[str, str]:
+    def heading(self, frame: xr.Dataset, key: list[str]) -> tuple[str, str]:
         clock, parts = self.request.clock, []
         if "lead" in frame.coords:
             issued = f"{clock.lead(frame['lead'].values)} from {clock.full(frame['issue_time'].values)}"
             parts.append(f"Forecast by {style.plain(next(iter(self.request.forecasts)), 30)}, {issued}")
-        if (
-            self.network is not None
-            and self.name in self.network
-            and frame["time"].values in self.network.indexes["time"]
-        ):
-            parts.append("Circles: observed at stations")
-        elif self.network is not None or (is_grid(frame) and "station_lat" in frame.attrs):
-            parts.append("Dots: stations")
-        elif not is_grid(frame):
-            parts.append(f"{frame.sizes['station']:,} stations; a cross has no value")
-        return f"{self.quantity}, {clock.full(frame['time'].values)}", " · ".join(parts)
+        return f"{self.quantity}, {clock.full(frame['time'].values)}", " · ".join(parts + key)
 
 
 def single_map(figure: Figure, request: Request) -> tuple[str, str]:
@@ -103,9 +110,9 @@ def single_map(figure: Figure, request: Request) -> tuple[str, str]:
     frames = _one_time(request, mapper.data, mapper.name)
     scale, frame = mapper.scale(frames), frames.isel(time=0)
     axes = mapper.lay_out(figure, scale)
-    mapper.paint(axes, frame, scale)
+    key = mapper.paint(axes, frame, scale)
     mapper.name_stations(axes)
-    return mapper.heading(frame)
+    return mapper.heading(frame, key)
 
 
 def panels(figure: Figure, request: Request) -> tuple[str, str]:
@@ -118,7 +125,7 @@ def panels(figure: Figure, request: Request) -> tuple[str, str]:
     grid = map_grid(figure, mapper.ground, -(-count // columns), columns, count)
     for axes, frame in zip(grid.flat, each(frames), strict=False):
         mapper.paint(axes, frame, scale, small=True)
-        axes.set_title(panel_title(request, frame))
+        title_panel(axes, request, frame)
     scale.draw(figure, list(grid.flat[:count]), slender=min(40, 16 * len(grid)))
     subtitle = clock.period(*frames["time"].values[[0, -1]])
     if is_forecast(mapper.data):
@@ -128,9 +135,8 @@ def panels(figure: Figure, request: Request) -> tuple[str, str]:
 
 def map_grid(figure: Figure, ground: Basemap, rows: int, columns: int, count: int | None = None) -> np.ndarray:
     """Small maps in rows, the first `count` of them in use, with coordinates along the outer edges."""
-    width = float(np.clip(min(9 / columns, 3.2 / ground.shape), 1.75, 4))
-    height = min(width * ground.shape, 4.5)
-    figure.set_size_inches(max(columns * (width + 0.16) + 1.7, 6), rows * (max(height, 0.9) + 0.33) + 0.95)
+    width = float(np.clip(min(9 / columns, 3.2 / ground.shape), 1.8, 4))
+    figure.set_size_inches(max(columns * (width + 0.16) + 1.9, 6), rows * (width * ground.shape + 0.3) + 0.95)
     figure.set_layout_engine("compressed")
     grid = figure.subplots(rows, columns, squeeze=False)
     count = count or grid.size
@@ -138,15 +144,15 @@ def map_grid(figure: Figure, ground: Basemap, rows: int, columns: int, count: in
         if position >= count:
             axes.remove()
             continue
-        ground.draw(axes, ticks=3 if ground.crs else 4)
+        ground.draw(axes, small=True)
         axes.tick_params(labelsize=7.5, length=2, labelleft=position % columns == 0)
         axes.tick_params(labelbottom=position >= grid.size - columns)
     return grid
 
 
-def panel_title(request: Request, frame: xr.Dataset) -> str:
+def title_panel(axes: Axes, request: Request, frame: xr.Dataset) -> None:
     lead = f"  {request.clock.lead(frame['lead'].values)}" if "lead" in frame.coords else ""
-    return request.clock.short(frame["time"].values) + lead
+    axes.set_title(request.clock.short(frame["time"].values) + lead, size=8.5, pad=4)
 
 
 def each(frames: xr.Dataset) -> Iterator[xr.Dataset]:

@@ -1,84 +1,59 @@
 """The weather at a place against time: the meteogram, and several forecasts or stations on one pair of axes."""
 
 import logging
-from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from meteocli.data.axis import between, step_of, time_attrs
-from meteocli.data.kinds import is_grid, unit_of
-from meteocli.data.names import weather_names
-from meteocli.data.times import DAY, format_span
+from meteocli.data.kinds import is_grid
+from meteocli.data.names import QUANTILES, split_name, weather_names
+from meteocli.data.times import DAY
 from meteocli.errors import MeteoError, UsageError, listing
 from meteocli.plot import selection, style, traces
 from meteocli.plot.request import MAX_FORECASTS, Request
 from meteocli.plot.selection import Place
+from meteocli.plot.stack import Track, draw_panels, extent, usual_names
 
 log = logging.getLogger(__name__)
 
-MAX_PANELS = 8
-_DEFAULT_PANELS = 5
-# The panels of a meteogram, in their usual order: the label, and the variables that share it.
-_PANELS = {
-    "Temperature": ("temperature", "temperature_max", "temperature_min", "dewpoint"),
-    "Precipitation": ("precipitation",),
-    "Wind": ("wind_speed", "wind_gust"),
-    "Sea level pressure": ("sea_level_pressure",),
-    "Pressure": ("pressure",),
-    "Relative humidity": ("relative_humidity",),
-}
-_COLOURS = {"temperature": style.RED, "temperature_max": style.WINE, "temperature_min": style.SKY}
-_COLOURS |= {"dewpoint": style.GREEN, "precipitation": style.BLUE, "wind_gust": style.PINK}
-_DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)))
-
-
-class Track(NamedTuple):
-    """One source's values at one place, along `time`."""
-
-    series: xr.Dataset
-    label: str
-    colour: str | None  # None colours each variable in its own way
-
 
 def meteogram(figure: Figure, request: Request) -> tuple[str, str]:
-    names = request.variables() or _usual_names(request)
-    places = selection.asked_places(request) or [selection.default_place(request, names[0])]
+    names = request.variables() or usual_names(request)
+    places = selection.asked_places(request) or [selection.default_place(request, names)]
     if len(places) > 1:
         raise UsageError("A meteogram shows one place.", "Give one --station, or compare several with --kind series.")
     place, clock = places[0], request.clock
     issues = {name: selection.issue_of(request, data) for name, data in request.forecasts.items()}
     runs = {name: selection.run_of(data, issues[name]) for name, data in request.forecasts.items()}
-    tracks = _forecast_tracks(runs, place)
+    tracks = _forecast_tracks(runs, place, with_ranges=2)
     if len(set(issues.values())) > 1:
         tracks = [
             track._replace(label=f"{track.label}, {clock.short(track.series['issue_time'].values)}") for track in tracks
         ]
     tracks = _with_observations(request, place, names, tracks, lead_in=min(issues.values(), default=None))
-    panels = _draw_panels(figure, request, place, names, tracks)
+    panels = draw_panels(figure, request, place, names, tracks)
     for axes in panels:
         for issue in set(issues.values()):
-            axes.axvline(issue.to_datetime64(), color=style.MUTED, linewidth=0.9, linestyle=":", label="Issue time")
+            axes.axvline(issue.to_datetime64(), color=style.MUTED, linewidth=0.9, linestyle=":", label=traces.ISSUE_KEY)
     traces.draw_key(figure)
-    when = f"Forecast issued {clock.full(max(issues.values()))}" if issues else clock.period(*_extent(tracks))
-    return place.title, " · ".join(filter(None, (when, place.station_id and place.position)))
+    when = f"Forecast issued {clock.full(max(issues.values()))}" if issues else clock.period(*extent(tracks))
+    return place.heading, " · ".join(filter(None, (when, place.station_id and place.position)))
 
 
 def series(figure: Figure, request: Request) -> tuple[str, str]:
     names = request.variables() or [request.variable(request.main)]
-    places = selection.asked_places(request) or [selection.default_place(request, names[0])]
+    places = selection.asked_places(request) or [selection.default_place(request, names)]
     if len(places) > (1 if request.forecasts else MAX_FORECASTS):
         raise UsageError(f"A series shows forecasts at one place, or observations at up to {MAX_FORECASTS}.")
-    title = listing([place.title for place in places], 3)
+    title = listing([place.title for place in places], 3) if len(places) > 1 else places[0].heading
     if request.forecasts:
         lead = request.lead or request.main.indexes["lead"][-1]
         steps = max(240, 14 * DAY // step_of(request.main))
         runs = {name: selection.at_lead(data, lead) for name, data in request.forecasts.items()}
-        tracks = _forecast_tracks(runs, places[0])
+        tracks = _forecast_tracks(runs, places[0], with_ranges=1)
         shown = selection.window(request, tracks[0].series, weather_names(request.main), steps)["time"].values
         if request.start is None:
             shown = shown[shown >= shown[-1] - steps * step_of(request.main)]
@@ -95,37 +70,20 @@ def series(figure: Figure, request: Request) -> tuple[str, str]:
             for position, (place, part) in enumerate(zip(places, parts, strict=True))
             if part is not None
         ]
-    _draw_panels(figure, request, places[0], names, tracks)
+    draw_panels(figure, request, places[0], names, tracks)
     traces.draw_key(figure)
-    return title, request.clock.period(*_extent(tracks))
+    return title, request.clock.period(*extent(tracks))
 
 
-def _usual_names(request: Request) -> list[str]:
-    present = list(dict.fromkeys(name for data in request.forecasts.values() for name in weather_names(data)))
-    present = present or weather_names(request.main)
-    order = [name for group in _PANELS.values() for name in group]
-    names = sorted(present, key=lambda name: order.index(name) if name in order else len(order))
-    if "wind_speed" in names:
-        names = [name for name in names if name != "wind_direction"]  # the barbs show it
-    panels = list(_group(names).values())
-    if left_out := [name for panel in panels[_DEFAULT_PANELS:] for name in panel]:
-        log.info("Not shown: %s. --var picks the variables.", listing(left_out))
-    return [name for name in names if name not in left_out]
-
-
-def _group(names: Sequence[str]) -> dict[str, list[str]]:
-    panels: dict[str, list[str]] = {}
-    for name in names:
-        panels.setdefault(next((label for label in _PANELS if name in _PANELS[label]), name), []).append(name)
-    return panels
-
-
-def _forecast_tracks(runs: dict[str, xr.Dataset], place: Place) -> list[Track]:
+def _forecast_tracks(runs: dict[str, xr.Dataset], place: Place, with_ranges: int) -> list[Track]:
+    """More than `with_ranges` forecasts are drawn without their ranges, which would hide each other."""
     tracks = []
     for position, (name, run) in enumerate(runs.items()):
         if (part := selection.at_place(run, place)) is None:
             raise MeteoError(f"{name} has no forecast for {place.title}.", "Pick another --station or --point.")
-        tracks.append(Track(part, style.plain(name, 40).lstrip("_"), style.colour(position)))
+        if len(runs) > with_ranges:
+            part = part.drop_vars([name for name in part.data_vars if split_name(part, str(name))[1] in QUANTILES])
+        tracks.append(Track(part, style.plain(name, 40), style.colour(position)))
     return tracks
 
 
@@ -148,7 +106,7 @@ def _with_observations(
             raise MeteoError(f"The data does not reach {place.title}.", "Pick another --station or --point.")
         steps = max(240, 3 * DAY // step_of(obs)) if step_of(obs) < DAY else 120
         return [Track(selection.window(request, obs, [name for name in names if name in obs], steps), "Observed", None)]
-    first, last = _extent(forecasts)
+    first, last = extent(forecasts)
     if lead_in is not None:
         first = (lead_in - max(last - lead_in, 2 * DAY, 14 * step_of(request.main))).to_datetime64()
     if obs is not None:
@@ -158,95 +116,3 @@ def _with_observations(
     if request.observations:
         log.warning("The observations have nothing for %s around the time of the forecast.", place.title)
     return forecasts
-
-
-def _extent(tracks: list[Track]) -> tuple[np.datetime64, np.datetime64]:
-    times = np.concatenate([track.series["time"].values for track in tracks])
-    return times.min(), times.max()
-
-
-def _draw_panels(figure: Figure, request: Request, place: Place, names: list[str], tracks: list[Track]) -> list[Axes]:
-    groups = _group(names)
-    if len(groups) > MAX_PANELS:
-        raise UsageError(f"A picture has room for {MAX_PANELS} panels.", "Give fewer --var.")
-    if not request.names:
-        groups = {label: [name for name in group if _has(tracks, name)] for label, group in groups.items()}
-        groups = {label: group for label, group in groups.items() if group}
-    if not any(_has(tracks, name) for name in names):
-        raise MeteoError(
-            f"{place.title} has no {listing(names, 3)} from {request.clock.period(*_extent(tracks))}.",
-            "See where there are values with --kind availability.",
-        )
-    heights = [2.9 if len(groups) == 1 else 2.2, *[1.45 if label == "Wind" else 1.2 for label in list(groups)[1:]]]
-    figure.set_size_inches(9, sum(heights) + 1.45)
-    panels = list(figure.subplots(len(groups), sharex=True, squeeze=False, height_ratios=heights)[:, 0])
-    first, last = _extent(tracks)
-    step = selection.step_at(tracks[-1].series).to_timedelta64()
-    first, last = (first - 2 * step, last + 2 * step) if last - first < 4 * step else (first - step, last + step)
-    for axes, (label, group) in zip(panels, groups.items(), strict=True):
-        _draw_panel(axes, label, group, tracks, last - first)
-        if not request.clock.daily:
-            traces.shade_nights(axes, place, first, last)
-    if request.limits:
-        panels[0].set_ylim(request.limits)
-    request.clock.mark(panels[-1], first, last)
-    figure.align_ylabels()
-    return panels
-
-
-def _has(tracks: list[Track], name: str) -> bool:
-    return any(name in track.series and track.series[name].notnull().any() for track in tracks)
-
-
-def _draw_panel(axes: Axes, label: str, names: list[str], tracks: list[Track], span: np.timedelta64) -> None:
-    sources = [track for track in tracks if any(name in track.series for name in names)]
-    for position, name in enumerate(names):
-        for slot, (series, source, colour) in enumerate(sources):
-            if name not in series:
-                continue
-            if colour is None:
-                own_label = style.quantity(name) if len(names) > 1 else "_"
-                traces.draw_series(axes, series, name, color=_COLOURS.get(name, style.INK), label=own_label)
-            else:
-                look = {"color": colour, "label": "_" if position else source, "linestyle": _DASHES[position]}
-                traces.draw_series(axes, series, name, (slot, len(sources)), **look)
-        if position and tracks[0].colour:
-            axes.plot([], [], color=style.MUTED, linestyle=_DASHES[position], label=style.quantity(name))
-    words = label if len(names) > 1 else style.quantity(names[0])
-    unit = next((unit_of(track.series, names[0]) for track in sources if names[0] in track.series), "")
-    if label == "Precipitation" and sources:
-        unit += f"/{format_span(selection.step_at(sources[-1].series)).replace('1h', 'h').replace('1d', 'day')}"
-        _draw_chance(axes, sources)
-    axes.set_ylabel(style.with_unit(words, unit, 16))
-    if label in ("Precipitation", "Wind"):
-        axes.set_ylim(-0.03 * axes.get_ylim()[1], None)
-    if label == "Wind":
-        _draw_barb_rows(axes, sources, span)
-    if not any(_has(sources, name) for name in names):
-        axes.text(0.5, 0.5, "No values", color=style.MUTED, ha="center", va="center", transform=axes.transAxes)
-
-
-def _draw_barb_rows(axes: Axes, tracks: list[Track], span: np.timedelta64) -> None:
-    """Observed barbs up to where the first forecast's take over."""
-    windy = [track for track in tracks if {"wind_speed", "wind_direction"} <= set(track.series)][:2]
-    if not windy or span > np.timedelta64(45, "D"):
-        return
-    bottom, top = axes.get_ylim()
-    axes.set_yticks([tick for tick in axes.get_yticks() if 0 <= tick <= top])
-    axes.set_ylim(bottom, top / (1 - 0.22 * len(windy)))
-    for row, track in enumerate(windy):
-        traces.draw_barbs(axes, track.series, span, 0.88 - 0.22 * row, track.colour or style.INK)
-
-
-def _draw_chance(axes: Axes, tracks: list[Track]) -> None:
-    likely = [track for track in tracks if "precipitation_probability" in track.series]
-    if not likely:
-        return
-    right = axes.twinx()
-    for series, _, colour in likely:
-        chance = 100 * series["precipitation_probability"].values
-        look = {"color": colour, "linewidth": 1, "linestyle": _DASHES[1], "label": "Chance of rain"}
-        traces.draw_line(right, series["time"].values, chance, **look)
-    right.set(ylim=(-3, 100), ylabel="Chance (%)", yticks=[0, 50, 100])
-    right.grid(False)
-    right.spines["right"].set_visible(True)

@@ -11,14 +11,14 @@ from matplotlib.figure import Figure
 
 from meteocli.data.blocks import block_length, spans
 from meteocli.data.flags import Flag, is_checked, observed
-from meteocli.data.kinds import is_grid, select_stations, station_ids, unit_of
+from meteocli.data.kinds import is_grid, select_stations, station_ids
 from meteocli.data.names import require_names, weather_names
 from meteocli.data.times import DAY, format_span
 from meteocli.errors import MeteoError, UsageError
 from meteocli.plot import selection, style, traces
-from meteocli.plot.meteogram import MAX_PANELS
 from meteocli.plot.request import Request
 from meteocli.plot.selection import Place
+from meteocli.plot.stack import MAX_PANELS
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,8 @@ _COLUMNS = 600
 _LABELLED_ROWS = 70
 _SHARES = [0, 1e-9, 25, 50, 75, 99.999, 100]
 _SHARE_NAMES = ["none", "under 25%", "25–50%", "50–75%", "over 75%", "all"]
-_SHARE_COLOURS = ["#ffffff", "#fdd9a0", "#f5b96b", "#a9cfe5", "#5ba3cf", "#1f6aa5"]
+_SHARE_COLOURS = ["#ffffff", "#fde7a9", "#bfe0b8", "#78c2c4", "#3f97c4", "#24629f"]
+_CHECK_COLOURS = (style.WINE, style.GREEN, style.PINK, style.ORANGE, style.RED, style.SKY, style.BLUE)
 _CHECKS = [flag for flag in Flag if flag is not Flag.FILLED]
 
 
@@ -52,8 +53,8 @@ def availability(figure: Figure, request: Request) -> tuple[str, str]:
     figure.set_size_inches(9, 1.35 + np.clip(0.125 * len(shares), min(0.45 * len(shares) + 1, 3), 8.5))
     axes = figure.subplots()
     extent = (date2num(times[0]), date2num(times[0] + shares.shape[1] * length * step), len(shares) - 0.5, -0.5)
-    colours = {"cmap": ListedColormap(_SHARE_COLOURS), "norm": BoundaryNorm(_SHARES, len(_SHARE_COLOURS))}
-    image = axes.imshow(shares, extent=extent, aspect="auto", interpolation="nearest", **colours)  # type: ignore[arg-type]
+    colours: style.Look = {"cmap": ListedColormap(_SHARE_COLOURS), "norm": BoundaryNorm(_SHARES, len(_SHARE_COLOURS))}
+    image = axes.imshow(shares, extent=extent, aspect="auto", interpolation="nearest", **colours)
     request.clock.mark(axes, times[0], times[-1] + step)
     axes.grid(False)
     axes.spines[:].set_visible(True)
@@ -112,15 +113,19 @@ def flags(figure: Figure, request: Request) -> tuple[str, str]:
     figure.set_size_inches(9, max(1.6 * len(names), 2.9) + 1.45)
     panels, times = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0], series["time"].values
     for axes, name in zip(panels, names, strict=True):
-        traces.draw_series(axes, series, name, color="#8795a1", label="Passed")
+        traces.draw_series(axes, series, name, color=style.GREY, label="Passed")
         bits, raw = series[f"{name}_qc"].values.astype(int), series[f"{name}_raw"].values
         for position, check in enumerate(_CHECKS):
             if (caught := bits & check > 0).any():
-                look = {"color": style.COLOURS[(position + 1) % 7], "marker": "XD^sovP*h"[position % 9], "zorder": 3}
+                look: style.Look = {
+                    "color": _CHECK_COLOURS[position % len(_CHECK_COLOURS)],
+                    "marker": "vD^sXoP*h"[position % 9],
+                    "zorder": 3,
+                }
                 label = f"{str(check.name).capitalize()} check"
                 axes.plot(*traces.thinned(times[caught], raw[caught]), linestyle="", mew=0, ms=5.5, label=label, **look)
         axes.set_title(f"{counts[name]:,} of {np.isfinite(raw).sum():,} flagged", loc="right", size=8.5, pad=2)
-        axes.set_ylabel(style.with_unit(style.quantity(name), unit_of(data, name), 16))
+        axes.set_ylabel(style.with_unit(style.quantity(name), style.unit_shown(data, name), 16))
     if request.limits:
         panels[0].set_ylim(request.limits)
     margin = max(pd.Timedelta(times[-1] - times[0]) / 100, selection.step_at(data))

@@ -1,16 +1,19 @@
 """What the user gave, sorted by kind, and what they asked to see of it."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Protocol, TypedDict
 
 import xarray as xr
 
 from meteocli.data.axis import is_daily, zone_of
-from meteocli.data.kinds import conform, is_forecast, is_grid, kind_name
+from meteocli.data.kinds import conform, conform_observations, is_grid, kind_name
+from meteocli.data.merging import merge
 from meteocli.data.names import default_name, weather_names
 from meteocli.data.times import Span, When, parse_end, parse_span, parse_time
 from meteocli.errors import MeteoError, UsageError, suggestion
 from meteocli.plot.clock import Clock
+from meteocli.verify.sources import gather
 
 MAX_FORECASTS = 8  # one colour each
 
@@ -42,6 +45,7 @@ class Options(TypedDict, total=False):
     limits: tuple[float, float] | None
     borders: bool
     title: str | None
+    include_trained: bool
 
 
 class Request:
@@ -54,19 +58,21 @@ class Request:
         self.every = None if (every := options.get("every")) is None else parse_span(every)
         self.point, self.limits = options.get("point"), options.get("limits")
         self.borders, self.title = options.get("borders", True), options.get("title")
+        self.include_trained = options.get("include_trained", False)
+        self.given = {option for option, value in options.items() if option != "obs" and value}
         if self.start is not None and self.end is not None and parse_time(self.start) > parse_end(self.end):
             raise UsageError("--from is after --to.", "Swap them.")
         if self.limits and not -float("inf") < self.limits[0] < self.limits[1] < float("inf"):
             raise UsageError("--range needs a low number and then a higher one.", "Write it like --range 0,30.")
-        self.forecasts: dict[str, xr.Dataset] = {}
-        self.models: dict[str, TrainedModel] = {}
-        self.observations: list[xr.Dataset] = []
-        for name, source in _named(sources):
-            self._add(name, source)
+        if self.point and not (abs(self.point[0]) <= 90 and abs(self.point[1]) <= 360):
+            raise UsageError("--point is not on the globe.", "Give the latitude first, like --point 51.5,-0.1")
+        named = _named(sources)
+        self.models = _models([(name, item) for name, item in named if not isinstance(item, xr.Dataset)])
+        datasets = [(name, item) for name, item in named if isinstance(item, xr.Dataset)]
+        self.forecasts = _forecasts([(name, data) for name, data in datasets if _holds_forecasts(data)])
+        self.observations = [conform(data) for _, data in datasets if not _holds_forecasts(data)]
         if (obs := options.get("obs")) is not None:
-            if is_forecast(obs := conform(obs)):
-                raise MeteoError("--obs needs observations, but was given forecasts.", "Give forecasts as FILE.")
-            self._add("", obs)
+            self.observations.append(conform_observations(obs, "--obs"))
         self._check()
 
     @property
@@ -109,14 +115,6 @@ class Request:
             raise MeteoError(f"The data has no variable '{name}'.", suggestion(name, present))
         return name
 
-    def _add(self, name: str, source: Source) -> None:
-        if not isinstance(source, xr.Dataset):
-            self.models[_unused(name or source.name, self.models)] = source
-        elif is_forecast(data := conform(source)):
-            self.forecasts[_unused(name or str(data.attrs.get("model", "forecast")), self.forecasts)] = data
-        else:
-            self.observations.append(data)
-
     def _check(self) -> None:
         if not self.datasets and not self.models:
             raise UsageError("There is nothing to plot.", "Give a data, forecast or model file.")
@@ -145,6 +143,21 @@ def _unique(names: Sequence[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
 
 
-def _unused(name: str, taken: Mapping[str, object]) -> str:
-    candidates = (name, *(f"{name} ({count + 2})" for count in range(len(taken))))
-    return next(candidate for candidate in candidates if candidate not in taken)
+def _holds_forecasts(data: xr.Dataset) -> bool:
+    return "issue_time" in data.variables
+
+
+def _forecasts(named: list[tuple[str, xr.Dataset]]) -> dict[str, xr.Dataset]:
+    """Named as `evaluate` names them, with the files of one model joined."""
+    if not named:
+        return {}
+    sources = gather(dict(named) if named[0][0] else [data for _, data in named])
+    return {source.name: functools.reduce(merge, source.parts) for source in sources}
+
+
+def _models(named: list[tuple[str, TrainedModel]]) -> dict[str, TrainedModel]:
+    names = [name or model.name for name, model in named]
+    return {
+        name if names.count(name) == 1 else f"{name} #{position + 1}": model
+        for position, (name, (_, model)) in enumerate(zip(names, named, strict=True))
+    }

@@ -9,14 +9,13 @@ import xarray as xr
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import BoundaryNorm, ListedColormap
+from matplotlib.colors import BoundaryNorm, Colormap, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from meteocli.data.cf import variable_attrs
 from meteocli.data.kinds import unit_of
 from meteocli.data.names import split_name
-from meteocli.data.units import symbol
 from meteocli.data.variables import describe
 from meteocli.plot import style
 
@@ -38,7 +37,7 @@ _ERRORS = ("RdBu_r", 0.04, 0.96)
 
 @dataclass(frozen=True)
 class Scale:
-    cmap: ListedColormap
+    cmap: Colormap
     norm: BoundaryNorm
     extend: Extend
     label: str
@@ -57,9 +56,9 @@ def describe_variable(data: xr.Dataset, name: str) -> tuple[str, str]:
     """What a variable or a companion of one is called, and its unit."""
     suffix = split_name(data, name)[1]
     if not suffix:
-        return style.quantity(name), unit_of(data, name)
+        return style.quantity(name), style.unit_shown(data, name)
     attrs = variable_attrs(data, name)
-    unit = f"({symbol(unit_of(data, name))})²" if suffix == "_variance" else attrs.get("units", "")
+    unit = style.squared(unit_of(data, name)) if suffix == "_variance" else attrs.get("units", "")
     return style.quantity(attrs["long_name"]), unit
 
 
@@ -68,13 +67,13 @@ def value_scale(
 ) -> Scale:
     """One scale for all the frames. A few stray values go past its ends, instead of flattening the rest."""
     sample, (words, unit) = _sample(frames), describe_variable(data, name)
-    colours = _COLOURS["%"] if name.endswith("_probability") else _COLOURS.get(unit, _OTHER)
+    colours = _COLOURS["%"] if name.endswith("_probability") else _COLOURS.get(unit.partition("/")[0], _OTHER)
     label, base = style.with_unit(words, unit, 40), describe(split_name(data, name)[0])
     if limits is None and name.endswith("_probability"):
         levels = np.linspace(0, 1, 11)
     elif limits is None and base.resampling == "direction" and unit == "degree":
-        levels = np.arange(0, 361, 30)
-    elif limits is None and base.name == "precipitation" and unit == "mm":
+        levels = np.linspace(0, 360, 13)
+    elif limits is None and base.name == "precipitation" and unit.startswith("mm"):
         scale = _stepped(
             _RAIN_LEVELS[: max(6, np.searchsorted(_RAIN_LEVELS, sample.max()) + 1)], sample, colours, label
         )
@@ -87,7 +86,7 @@ def value_scale(
 def error_scale(frames: Iterable[np.ndarray], unit: str) -> Scale:
     sample = _sample(frames)
     reach = np.quantile(np.abs(sample), 0.99) or 1
-    levels = np.asarray(MaxNLocator(10, steps=[1, 2, 2.5, 5, 10]).tick_values(-reach, reach))
+    levels = np.asarray(MaxNLocator(15, steps=[1, 2, 5, 10]).tick_values(-reach, reach))
     return _stepped(levels, sample, _ERRORS, style.with_unit("Forecast − observed", unit, 20))
 
 

@@ -32,7 +32,7 @@ class Place:
     def of_station(cls, data: xr.Dataset, station_id: str) -> "Place":
         station = select_stations(data, [station_id]).isel(station=0)
         name = str(station["station_name"].item()) if "station_name" in station.coords else ""
-        return cls(station_id, *(float(station[key]) for key in ("lat", "lon", "elevation")), name=name)
+        return cls(station_id, float(station["lat"]), float(station["lon"]), float(station["elevation"]), name)
 
     @property
     def title(self) -> str:
@@ -40,6 +40,10 @@ class Place:
             return self.position
         is_named = self.name not in ("", "nan", self.station_id)
         return f"{plain(self.name, 40)} ({plain(self.station_id, 20)})" if is_named else plain(self.station_id, 40)
+
+    @property
+    def heading(self) -> str:
+        return f"Station {self.title}" if self.title == self.station_id else self.title
 
     @property
     def position(self) -> str:
@@ -62,18 +66,18 @@ def asked_places(request: Request) -> list[Place]:
     return places
 
 
-def default_place(request: Request, name: str) -> Place:
+def default_place(request: Request, names: Sequence[str]) -> Place:
     """The first of the stations with the most recent values."""
     data = next((data for data in request.datasets if not is_grid(data)), None)
     if data is None:
         raise UsageError("A grid has no stations, so name a place.", "Add --point LAT,LON.")
     counts = np.zeros(data.sizes["station"])
-    if name in data:
+    if names := [name for name in names if name in data]:
         if "lead" in data.dims:
             shown = run_of(data, issue_of(request, data))
         else:
-            shown = window(request, data, [name], 240).isel(time=slice(-240, None))
-        counts = shown[name].count("time").values
+            shown = window(request, data, names, 240).isel(time=slice(-240, None))
+        counts += sum(shown[name].count("time").values for name in names)
     if (obs := request.station_obs) is not None:
         counts = np.where(np.isin(station_ids(data), station_ids(obs)), counts + counts.max() + 1, counts)
     place = Place.of_station(data, station_ids(data)[counts.argmax()])
@@ -146,13 +150,17 @@ def run_of(forecast: xr.Dataset, issue: pd.Timestamp) -> xr.Dataset:
     return _along_time(forecast, forecast.sel(issue_time=issue), "lead")
 
 
-def at_lead(forecast: xr.Dataset, lead: pd.Timedelta) -> xr.Dataset:
-    """Every issue's forecast for one lead, along their valid `time`."""
+def with_lead(forecast: xr.Dataset, lead: pd.Timedelta) -> xr.Dataset:
     if lead not in forecast.indexes["lead"]:
         leads = [format_span(span) for span in forecast.indexes["lead"]]
         known = listing(leads) if len(leads) <= 12 else f"{listing(leads[:3])} and so on to {leads[-1]}"
         raise MeteoError(f"The forecast has no lead of {format_span(lead)}.", f"Its leads are {known}.")
-    return _along_time(forecast, forecast.sel(lead=lead), "issue_time")
+    return forecast.sel(lead=[lead]).assign_attrs(time_attrs(forecast))
+
+
+def at_lead(forecast: xr.Dataset, lead: pd.Timedelta) -> xr.Dataset:
+    """Every issue's forecast for one lead, along their valid `time`."""
+    return _along_time(forecast, with_lead(forecast, lead).isel(lead=0), "issue_time")
 
 
 def _along_time(forecast: xr.Dataset, part: xr.Dataset, dim: str) -> xr.Dataset:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import matplotlib as mpl
+import xarray as xr
 from matplotlib import font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -22,15 +23,20 @@ from matplotlib.ft2font import FT2Font
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
+from meteocli.data.axis import step_of
+from meteocli.data.kinds import unit_of
+from meteocli.data.times import format_span
 from meteocli.data.units import symbol
+from meteocli.data.variables import describe
 
 log = logging.getLogger(__name__)
 
-INK, MUTED, FAINT = "#1f2933", "#5f6b76", "#e1e5e9"
+INK, MUTED, GREY, FAINT = "#1f2933", "#5f6b76", "#8795a1", "#e1e5e9"
 # Okabe and Ito's colours, which stay apart in each kind of colour blindness; wine replaces their pale yellow.
 BLUE, RED, GREEN, PINK, ORANGE, SKY, WINE = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255"
 COLOURS = (BLUE, RED, GREEN, PINK, ORANGE, SKY, WINE, "#999999")
 MARKERS = "osD^vPX*"
+Look = dict[str, Any]  # keyword arguments for matplotlib
 DPI = 150
 HEADLINE_INCHES = 0.58
 
@@ -74,18 +80,19 @@ def settings() -> Iterator[None]:
     """matplotlib's defaults and ours, whatever the user's matplotlibrc says."""
     defaults = {key: value for key, value in mpl.rcParamsDefault.items() if key != "backend"}
     with mpl.rc_context(defaults | _SETTINGS), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # `_add_fonts` says so once, with the remedy
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # `add_fonts` says so once, with the remedy
         yield
 
 
 @contextmanager
-def figure(width: float = 9, height: float = 4.5) -> Iterator[Figure]:
+def figure(width: float = 9, height: float = 4.5, with_fonts: bool = True) -> Iterator[Figure]:
     """A figure of that many inches, to be filled inside the block. It needs no display and no pyplot."""
     with settings():
         made = Figure((width, height), dpi=DPI, layout="constrained")
         FigureCanvasAgg(made)
         yield made
-        _add_fonts(made.findobj(Text))
+        if with_fonts:
+            add_fonts(made.findobj(Text))
 
 
 def render(made: Figure, target: Path | IO[Any], ending: str) -> None:
@@ -101,7 +108,7 @@ def headline(made: Figure, title: str, subtitle: str) -> None:
         layout.set(rect=(0, 0, 1, 1 - HEADLINE_INCHES / height))
     for words, down, size, look in ((title, 0.28, 12.5, {"weight": "bold"}), (subtitle, 0.48, 9, {"color": MUTED})):
         text = made.text(0.12 / width, 1 - down / height, words, look, size=size)
-        _add_fonts([text], warn=False)
+        add_fonts([text], warn=False)
         text.set_fontsize(size * min(1, (width - 0.3) * made.dpi / max(text.get_window_extent().width, 1)))
 
 
@@ -115,7 +122,14 @@ def plain(text: object, limit: int = 60) -> str:
         letter.encode("unicode_escape").decode() if unicodedata.category(letter)[0] == "C" else letter
         for letter in str(text)
     )
+    if spelled.startswith("_"):
+        spelled = f"\N{ZERO WIDTH SPACE}{spelled}"  # or a legend would leave it out
     return spelled if len(spelled) <= limit else f"{spelled[: limit - 1]}…"
+
+
+def breadth(text: str) -> float:
+    """About how many Latin letters wide `text` is."""
+    return sum(1.7 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
 
 
 def quantity(name: str) -> str:
@@ -124,13 +138,27 @@ def quantity(name: str) -> str:
     return words[:1].upper() + words[1:]
 
 
+def unit_shown(data: xr.Dataset, name: str) -> str:
+    """A variable's unit; that of a total also says over how long, as in `mm/3h`."""
+    unit = unit_of(data, name)
+    if describe(name).resampling != "total":
+        return unit
+    step = format_span(data.attrs.get("time_step") or step_of(data))
+    return f"{symbol(unit)}/{ {'1h': 'h', '1d': 'day'}.get(step, step) }"
+
+
+def squared(unit: str) -> str:
+    shown = symbol(unit)
+    return shown and (f"({shown})²" if "/" in shown or " " in shown else f"{shown}²")
+
+
 def with_unit(words: str, unit: str, width: int = 80) -> str:
     """An axis label such as `Temperature (°C)`, in lines of at most `width` letters."""
     shown = "" if unit in ("", "1") else f" ({plain(symbol(unit), 20)})"
     return textwrap.fill(words + shown, width)
 
 
-def _add_fonts(texts: list[Text], warn: bool = True) -> None:
+def add_fonts(texts: list[Text], warn: bool = True) -> None:
     """Give text that the main font cannot spell, such as Chinese names, installed fonts that can."""
     texts = [text for text in texts if not text.get_text().isascii()]
     missing = {ord(letter) for text in texts for letter in text.get_text() if letter != "\n"}

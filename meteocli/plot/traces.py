@@ -1,5 +1,6 @@
 """One quantity against time on one pair of axes: lines, ranges, bars and barbs."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.dates import date2num
 from matplotlib.figure import Figure
+from matplotlib.path import Path
 
 from meteocli.data.flags import Flag, observed
 from meteocli.data.sun import sun_height
@@ -20,16 +22,21 @@ from meteocli.plot.selection import Place, step_at
 _BUCKETS = 2000  # more than the pixels across
 _BARBS = 40
 _NIGHTS = 21
+_BARB = Path([(-1, 0), (0.8, 0), (1, 0.7)])
+_BARB_KEY, _RANGE_KEY, _FILLED_KEY, _NIGHT_KEY = "10 kt (5 m/s)", "10–90% range", "Filled, not observed", "Night"
+INTERVAL_KEY, ISSUE_KEY, CHANCE_KEY = "95% interval", "Issue time", "Chance of rain"
+# In the legend, these follow the names of the sources.
+_LAST_KEYS = ("", _RANGE_KEY, INTERVAL_KEY, CHANCE_KEY, _BARB_KEY, _FILLED_KEY, ISSUE_KEY, _NIGHT_KEY)
 _COMPASS = {0: "N", 90: "E", 180: "S", 270: "W", 360: "N"}
 
 
 def draw_series(axes: Axes, series: xr.Dataset, name: str, slot: tuple[int, int] = (0, 1), **look: Any) -> None:
-    """A variable as what it is, with its range and its filled values. Bars take the `slot` (n, of so many) of a step."""
+    """A variable with its range and its filled values. Bars take one `slot` (which, of how many) in each step."""
     times, values = series["time"].values, observed(series, name)
     if name == "precipitation":
         _draw_bars(axes, series, values, slot, color=look["color"], label=look["label"])
     elif describe(name).resampling == "direction":
-        axes.plot(*thinned(times, values), **look | {"linestyle": "", "marker": "o", "markersize": 2.5})
+        axes.plot(*thinned(times, values), "o", markersize=2.5, color=look["color"], label=look["label"])
         axes.set_yticks(list(_COMPASS), [f"{point} {degrees}" for degrees, point in _COMPASS.items()])
     else:
         draw_line(axes, times, values, **look)
@@ -38,9 +45,8 @@ def draw_series(axes: Axes, series: xr.Dataset, name: str, slot: tuple[int, int]
     if f"{name}_qc" in series:
         filled = series[f"{name}_qc"].values.astype(int) & Flag.FILLED > 0
         if filled.any():
-            hollow = {"linestyle": "", "marker": "o", "markersize": 3.2, "mfc": "white", "mew": 0.7, "zorder": 1.9}
             points = thinned(times[filled], series[name].values[filled])
-            axes.plot(*points, color=style.MUTED, label="Filled, not observed", **hollow)  # type: ignore[arg-type]
+            axes.plot(*points, "o", color=style.MUTED, ms=3.2, mfc="white", mew=0.7, zorder=1.9, label=_FILLED_KEY)
 
 
 def draw_line(axes: Axes, times: np.ndarray, values: np.ndarray, **look: Any) -> None:
@@ -48,9 +54,9 @@ def draw_line(axes: Axes, times: np.ndarray, values: np.ndarray, **look: Any) ->
     times, values = thinned(*_broken_at_gaps(times, values))
     has_value = np.pad(np.isfinite(values), 1)
     alone = has_value[1:-1] & ~has_value[:-2] & ~has_value[2:]
-    width = 1.5 if len(times) < 800 else 0.7
-    axes.plot(times, values, **{"linewidth": width} | look)
-    axes.plot(times[alone], values[alone], "o", markersize=2.2 * width, color=look["color"])
+    width = look.setdefault("linewidth", 1.5 if len(times) < 800 else 0.7)
+    axes.plot(times, values, **look)
+    axes.plot(times[alone], values[alone], "o", markersize=2.2 * width, color=look["color"], gid=look.get("gid"))
 
 
 def _broken_at_gaps(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -76,17 +82,21 @@ def thinned(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _draw_range(axes: Axes, series: xr.Dataset, name: str, colour: str) -> None:
-    times, low, high = series["time"].values, series[f"{name}_p10"].values, series[f"{name}_p90"].values
-    look: dict[str, Any] = {"color": colour, "alpha": 0.2, "label": "10–90% range", "zorder": 1.5, "gid": "range"}
-    if len(times) == 1:
-        axes.vlines(times, low, high, linewidth=6, **look)
-        return
-    if name == "precipitation" and not _is_dated(series):
-        look["step"] = "pre"
-    spacing = np.diff(times)
-    gaps = np.flatnonzero(spacing > np.median(spacing)) + 1
+    low, high = series[f"{name}_p10"].values, series[f"{name}_p90"].values
+    step = ("mid" if _is_dated(series) else "pre") if name == "precipitation" else None
+    times, spacing = series["time"].values, np.diff(series["time"].values)
+    gaps = np.flatnonzero(spacing > np.median(spacing)) + 1 if len(spacing) else np.array([], int)
     low, high = np.insert(low, gaps, np.nan), np.insert(high, gaps, np.nan)
-    axes.fill_between(np.insert(times, gaps, times[gaps]), low, high, linewidth=0, **look)
+    draw_band(axes, np.insert(times, gaps, times[gaps]), low, high, step, color=colour, label=_RANGE_KEY, gid="range")
+
+
+def draw_band(axes: Axes, x: np.ndarray, low: np.ndarray, high: np.ndarray, step: Any = None, **look: Any) -> None:
+    if np.isnan(low + high).all():
+        return
+    if len(x) == 1:
+        axes.vlines(x, low, high, linewidth=7, alpha=0.2, zorder=1.5, **look)
+    else:
+        axes.fill_between(x, low, high, step=step, linewidth=0, alpha=0.2, zorder=1.5, **look)
 
 
 def _is_dated(series: xr.Dataset) -> bool:
@@ -96,7 +106,7 @@ def _is_dated(series: xr.Dataset) -> bool:
 def _draw_bars(axes: Axes, series: xr.Dataset, values: np.ndarray, slot: tuple[int, int], **look: Any) -> None:
     """Each total over the step that ends at its stamp, or on its date."""
     times, step = series["time"].values, step_at(series) / pd.Timedelta(days=1)
-    draw_line(axes, times, values * 0, color=look["color"], linewidth=0.8)  # tells a dry spell from a gap
+    draw_line(axes, times, values * 0, color=look["color"], linewidth=0.8, gid="baseline")  # dry, as against missing
     times, values = thinned(times[values > 0], values[values > 0])
     width = 0.86 * step / slot[1]
     left = date2num(times) - step * (0.43 if _is_dated(series) else 0.93) + slot[0] * width
@@ -115,18 +125,25 @@ def draw_barbs(axes: Axes, series: xr.Dataset, span: np.timedelta64, height: flo
         return
     times, step = series["time"].values, step_at(series).to_timedelta64()
     apart = step * int(np.ceil(span / _BARBS / step))
-    slots, firsts = np.unique((times[known] - times[0]) // apart, return_index=True)
-    shown = known[firsts][times[known[firsts]] - times[0] - slots * apart <= apart / 3]
+    since = times[known] - np.datetime64("2000-01-01", "ns")  # a fixed origin lines the rows up
+    firsts = np.unique(since // apart, return_index=True)[1]
+    shown = known[firsts][(since[firsts] % apart < step) | (since[firsts] % apart <= apart / 3)]
     south = float(series["lat"]) < 0
     x, y = date2num(times[shown]), np.full(len(shown), height)
-    look = {"color": colour, "transform": axes.get_xaxis_transform(), "flip_barb": south, "clip_on": False}
+    look: style.Look = {"color": colour, "transform": axes.get_xaxis_transform(), "flip_barb": south, "clip_on": False}
     draw_wind(axes, x, y, speed[shown], direction[shown], **look)
+    axes.plot([], [], linestyle="", marker=_BARB, markersize=13, color=style.INK, mfc="none", mew=0.8, label=_BARB_KEY)
 
 
 def draw_wind(axes: Axes, x: np.ndarray, y: np.ndarray, speed: np.ndarray, direction: np.ndarray, **look: Any) -> None:
     """Barbs in knots, whose staffs point to where the wind comes from."""
     knots, angle = convert(speed, "m s-1", "knot"), np.radians(np.nan_to_num(direction))
-    shape = {"length": 5.2, "linewidth": 0.7, "pivot": "middle", "sizes": {"emptybarb": 0.12, "spacing": 0.17}}
+    shape: style.Look = {
+        "length": 5.2,
+        "linewidth": 0.7,
+        "pivot": "middle",
+        "sizes": {"emptybarb": 0.12, "spacing": 0.17},
+    }
     axes.barbs(x, y, -knots * np.sin(angle), -knots * np.cos(angle), **shape | look)
 
 
@@ -135,7 +152,7 @@ def shade_nights(axes: Axes, place: Place, first: np.datetime64, last: np.dateti
         return
     times = pd.date_range(first, last, periods=1500).values
     dark = sun_height(times, np.array([place.lat]), np.array([place.lon]))[:, 0] < 0
-    look: dict[str, Any] = {"color": "#f1f3f6", "linewidth": 0, "zorder": 0, "label": "Night"}
+    look: style.Look = {"color": "#f1f3f6", "linewidth": 0, "zorder": 0, "label": _NIGHT_KEY}
     axes.fill_between(times, 0, 1, where=dark.tolist(), transform=axes.get_xaxis_transform(), **look)
 
 
@@ -145,8 +162,13 @@ def draw_key(figure: Figure) -> None:
     for axes in figure.axes:
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
             entries.setdefault(label, handle)
-    labels = sorted(entries, key=lambda label: label == "Night")
-    if labels:
-        fitting = int(figure.get_figwidth() / (0.65 + 0.068 * max(map(len, labels))))
-        columns = -(-len(labels) // -(-len(labels) // max(1, fitting)))
-        figure.legend([entries[label] for label in labels], labels, loc="outside lower center", ncols=columns)
+    labels = sorted(entries, key=lambda label: _LAST_KEYS.index(label if label in _LAST_KEYS else ""))
+    for rows in range(1, len(labels) + 1):
+        columns = math.ceil(len(labels) / rows)
+        across = [label for column in range(columns) for label in labels[column::columns]]  # read along the rows
+        key = figure.legend([entries[label] for label in across], across, loc="outside lower center", ncols=columns)
+        style.add_fonts(key.get_texts(), warn=False)
+        if columns == 1 or key.get_window_extent().width < 0.97 * figure.bbox.width:
+            figure.set_figheight(figure.get_figheight() + 0.19 * (rows - 1))
+            return
+        key.remove()
