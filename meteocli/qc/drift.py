@@ -2,7 +2,18 @@
 
 import numpy as np
 
-from meteocli.qc.arrays import NEVER, backdated, flagged, folded, latched, median, positions, shifted, trailing
+from meteocli.qc.arrays import (
+    NEVER,
+    backdated,
+    flagged,
+    folded,
+    latched,
+    latest,
+    median,
+    positions,
+    shifted,
+    trailing,
+)
 from meteocli.qc.series import Series
 
 _DRIFT_DAYS = 14  # a spell of weather can set one station apart for a week
@@ -43,17 +54,20 @@ def parting(
     daily, lasting = (median(each.transpose(0, 2, 1), 2) for each in (pairs, lasting_pairs))
     limit = np.full(means.shape, floor, np.float32)
     if fit_limit:
-        limit = np.maximum(limit, 6 * median(np.abs(lasting - shifted(lasting, 7))[:, :fitted], 7)[:, None])
+        limit = np.maximum(
+            limit * series.leeway, 6 * median(np.abs(lasting - shifted(lasting, 7))[:, :fitted], 7)[:, None]
+        )
         limit[:, ~np.isin(month, month[:fitted])] *= 1.5
     # It must also be a change from the year before, so that a station that was moved gets a new normal.
     change = lasting - _year_before(daily)
     by_day = np.full(means.shape, NEVER)
     for sign in signs:
         is_off = sign * daily > limit / 2
-        least_change = np.minimum(np.fmin.reduce(sign * lasting_pairs, axis=1), sign * change)
-        proven = is_off & (sign * lasting > limit) & (least_change > 0.7 * limit)
         astray = latched(is_off, sign * daily < limit / 8)
-        by_day = np.minimum(by_day, backdated(proven, ~(astray & shifted(astray, 1, False))))
+        starts = ~(astray & shifted(astray, 1, False))
+        proven = is_off & (positions(starts) - latest(starts) >= days - 1) & (sign * lasting > limit)
+        proven &= np.minimum(np.fmin.reduce(sign * lasting_pairs, axis=1), sign * change) > 0.7 * limit
+        by_day = np.minimum(by_day, backdated(proven, starts))
     return _by_step(by_day, calendar.per_day, len(calendar.times))
 
 

@@ -18,7 +18,7 @@ def neighbour(series: Series) -> np.ndarray | None:
     excess, middle = _excess(series, series.departures, 2)
     if series.settings.neighbour:
         return flagged(np.abs(excess) > floor)
-    faulty = np.abs(excess) > floor
+    faulty = np.abs(excess) > floor * series.leeway
     if faulty.any():
         faulty &= np.abs(excess) > 8 * series.calendar.usual_size(series.departures - middle)
         # A fault of weeks passes into the daily cycle, and the sound values beside it would then seem to depart.

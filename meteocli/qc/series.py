@@ -85,10 +85,15 @@ class Series:
     def extent(self) -> np.ndarray:
         """The range of all but the rarest values, as `place, 1`: the yardstick for a variable of unknown nature.
 
-        It is NaN where most values are the same, as with rain or a status code.
+        It is NaN where many values are the same, as with rain or a status code.
         """
         low, q1, q3, high = quantiles(self.values[:, : self.calendar.fitted], (0.02, 0.25, 0.75, 0.98), 20)
-        return np.where(q3 > q1, high - low, np.nan)[:, None]
+        return np.where((q3 > q1) & (q1 > low), high - low, np.nan)[:, None]
+
+    @cached_property
+    def leeway(self) -> np.ndarray:
+        """Widens limits, as `place, 1`, where two neighbours are all there is: both can lie beyond a sea breeze."""
+        return np.where((self.neighbours >= 0).sum(axis=1, keepdims=True) > 2, np.float32(1), np.float32(1.3))
 
     def before(self, values: np.ndarray) -> np.ndarray:
         """`values` as they were at the reading before each step."""

@@ -29,10 +29,11 @@ class Nature:
     spike: float | None = None  # None: real weather is spiky
     neighbour: float | None = None  # None: real weather is local
     drift: float | None = None
+    growth: float = 0.25  # over h hours, `rise` and `fall` grow by h to this power
 
 
 _TEMPERATURE = Nature(rise=9, fall=15, spread=4, spike=2.3, neighbour=6, drift=2)
-_PRESSURE = Nature(rise=10, fall=10, spread=8, spike=2.5, neighbour=5, drift=3)
+_PRESSURE = Nature(rise=10, fall=10, spread=8, spike=2.5, neighbour=5, drift=3, growth=0.6)
 NATURES = {
     "temperature": _TEMPERATURE,
     "temperature_max": _TEMPERATURE,
@@ -41,7 +42,7 @@ NATURES = {
     "dewpoint": Nature(rise=18, fall=25, spread=7, spike=7, neighbour=14, drift=5),
     "relative_humidity": Nature(rise=75, fall=65, spread=30, spike=35, neighbour=55, drift=20),
     "pressure": _PRESSURE,
-    "sea_level_pressure": Nature(rise=10, fall=10, spread=8, spike=3, neighbour=8, drift=4),
+    "sea_level_pressure": Nature(rise=10, fall=10, spread=8, spike=3, neighbour=8, drift=5, growth=0.6),
     "wind_speed": Nature(rise=25, fall=math.inf, spread=7),
     "wind_gust": Nature(rise=45, fall=math.inf, spread=12),
     "ozone": Nature(rise=250, fall=300, spread=80, spike=120),

@@ -30,9 +30,10 @@ def step(series: Series) -> np.ndarray | None:
 
 def _beyond_weather(series: Series) -> tuple[np.ndarray, np.ndarray]:
     """The places and times of changes beyond both the variable's nature and the station's habit."""
-    rise, fall = (series.nature.rise, series.nature.fall) if series.nature else (3 * series.extent,) * 2
-    change = series.changes
-    hourly = change / np.sqrt(np.sqrt(np.maximum(series.gap.astype(np.float32) * series.calendar.hours, 0.5)))
+    nature, change = series.nature, series.changes
+    rise, fall = (nature.rise, nature.fall) if nature else (3 * series.extent,) * 2
+    hours = np.maximum(series.gap.astype(np.float32) * series.calendar.hours, 0.5)
+    hourly = change / hours ** (nature.growth if nature else 0.25)
     place, now = np.nonzero((hourly > rise) | (hourly < -fall))
     if not len(now):
         return place, now

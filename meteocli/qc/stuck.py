@@ -9,13 +9,18 @@ _CHANCE = 1e-7  # that a sound sensor makes a run as long as the limit, were eac
 _LEAST_READINGS = 6
 _RECENT_RUNS = 48
 _CALM = 0.5  # m/s
+_FLICKER = {"wind_speed": 0.015, "wind_gust": 0.015, "wind_direction": 0.15}  # of a dead sensor's last digit
 _DRIZZLE = 1.0  # mm: a gauge that tips once or twice a step can do so all day
 
 
-def stuck(series: Series) -> np.ndarray:
+def stuck(series: Series) -> np.ndarray | None:
     """Runs of one value that are too long for this sensor. The whole run is flagged once it is long enough."""
-    values, calendar = series.values, series.calendar
-    repeats = (values == series.before(values)) & (series.gap <= max(3, calendar.steps_in(24)))
+    values, calendar, name = series.values, series.calendar, series.variable.name
+    if name in ("sunshine", "snow_depth") and series.settings.stuck is None:
+        return None
+    repeats = (np.abs(values - series.before(values)) <= _FLICKER.get(name, 0)) & (
+        series.gap <= max(3, calendar.steps_in(24))
+    )
     starts = series.present & ~repeats
     repeats &= ~_at_rest(series)
     count = np.cumsum(repeats, axis=-1, dtype=np.int32)
@@ -27,7 +32,9 @@ def stuck(series: Series) -> np.ndarray:
     for row in np.flatnonzero(proven.any(axis=1)):
         now, runs = np.flatnonzero(proven[row]), np.flatnonzero(starts[row])
         this = np.searchsorted(runs, now, "right") - 1
-        is_rare = _repeat_chance(length[row], runs, this, calendar.fitted) ** length[row, now] < _CHANCE
+        chance = _repeat_chance(length[row], runs, this, calendar.fitted)
+        is_code = (chance > 0.4) & (not series.variable.cf_name)
+        is_rare = ~is_code & (chance ** length[row, now] < _CHANCE)
         # A sensor of whole units can rightly show one value from dusk to dusk.
         is_coarse = (values[row, runs[np.maximum(this[:, None] - np.arange(4), 0)]] % 1 == 0).all(axis=1)
         proven[row, now] = is_rare & ~(is_coarse & _never_rests(series) & (hours[row, now] < 24))

@@ -1,11 +1,10 @@
 """Masked extremes are lost data, so wild weather must pass."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from meteocli.data import new_stations
-from meteocli.qc import qc
+from meteocli.ingest import ingest
+from meteocli.qc import find_faults, qc
 from tests import weather
 from tests.qc.helpers import is_clean, where, with_variable
 
@@ -73,11 +72,18 @@ def test_short_records(steps, step):
     assert is_clean(data, fill=None)
 
 
-def test_a_year_in_new_york():
-    table = pd.read_csv(weather.SAMPLE_DATA / "nyc_weather_2013.csv")
-    table.index = pd.to_datetime(table["time"]).dt.tz_localize(None)
-    wide = table.pivot(columns="station").asfreq("1h")
-    data = new_stations(
-        wide.index.values, ["EWR", "JFK", "LGA"], {"temperature": (wide["temperature (degF)"] - 32) / 1.8}
-    )
-    assert len(where(qc(data))) < 0.0005 * data.temperature.size
+def test_lying_snow_codes_and_rain_under_another_name():
+    data, rng = weather.stations(count=1), np.random.default_rng(0)
+    data = with_variable(data, "snow_depth", np.repeat([0, 50, 120, 80, 30, 10], 160)[:, None])
+    data = with_variable(data, "sky_code", np.cumsum(rng.random((960, 1)) < 0.15, axis=0) % 9)
+    data = with_variable(data, "gauge", np.maximum(rng.normal(size=(960, 1)), 0))
+    data.sky_code[500:560], data.gauge[300] = 4, 40
+    assert is_clean(data)
+
+
+def test_a_year_in_new_york_loses_its_two_faults_and_little_else():
+    data = ingest([weather.SAMPLE_DATA / "nyc_weather_2013.csv"], stations=weather.SAMPLE_DATA / "nyc_stations.csv")
+    listed = find_faults(data).table()
+    found = set(zip(listed["time"].astype(str), listed["station_id"], listed["variable"], strict=True))
+    assert {("2013-02-12 08:00:00", "EWR", "wind_speed"), ("2013-05-09 02:00:00", "JFK", "temperature")} <= found
+    assert len(found) < 20
