@@ -80,7 +80,7 @@ def buddy_check(data):
     present, places = ~np.isnan(values), [data[name].values for name in ("lat", "lon", "elevation")]
     points = [titanlib.Points(*(place[row] for place in places)) for row in present]
     scores = []
-    for km, threshold in itertools.product((150, 200), (3, 3.25, 3.5, 4)):
+    for km, threshold in itertools.product((150, 200), (4, 4.5, 5, 5.5, 6)):
         flagged = np.zeros(values.shape, bool)
         for time, row in enumerate(present):
             settings = [km * 1000], [3], threshold, 2000, -0.0065, 1, 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from meteocli.qc.arrays import flagged
+from meteocli.qc.arrays import NEVER
 from meteocli.qc.series import Series
 
 
@@ -23,9 +23,25 @@ def step(series: Series) -> np.ndarray | None:
     for _ in range(3):
         then = np.where(then >= 0, series.previous[place, then], -1)
         is_new &= (then < 0) | (np.abs(values[place, now] - values[place, then]) > half)
-    faulty = np.zeros(values.shape, bool)
-    faulty[place, now] = is_new
-    return flagged(faulty)
+    return _with_plateaus(series, place[is_new], now[is_new])
+
+
+def _with_plateaus(series: Series, places: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Flags each jump at once and, if the series jumps back within a day, the values in between."""
+    delays = np.full(series.values.shape, NEVER)
+    reach, way_back = max(3, series.calendar.steps_in(24)), None
+    for place, now in zip(places, times, strict=True):
+        if (place, now) == way_back:
+            continue
+        values = series.values[place]
+        readings = now + np.flatnonzero(series.present[place, now : now + reach + 1])
+        jump = values[now] - values[series.previous[place, now]]
+        returns = readings[1:][np.diff(values[readings]) / jump < -0.7]
+        if len(returns):
+            way_back, wait = (place, returns[0]), np.arange(returns[0] - now, 0, -1)
+            delays[place, now : returns[0]] = np.minimum(delays[place, now : returns[0]], wait)
+        delays[place, now] = 0
+    return delays
 
 
 def _beyond_weather(series: Series) -> tuple[np.ndarray, np.ndarray]:

@@ -62,10 +62,19 @@ def test_the_newest_observation_is_checked(count, error, flag):
     assert where(result) == where(result, flag=flag) == {(len(values) - 1, 0)}
 
 
-def test_the_way_back_from_a_fault_is_kept():
+def test_a_plateau_is_flagged_when_it_ends_and_the_way_back_is_kept():
     data, values = temperatures(count=1)
-    values[100:102] -= 17
-    assert (100, 0) in where(qc(data)) <= run([100, 101], 0)
+    values[100:103] += 12
+    result = qc(data)
+    assert where(result) == run([100, 101, 102], 0)
+    assert result.temperature_qc_delay.values[100:103, 0].tolist() == [0, 2, 1]
+
+
+@pytest.mark.parametrize("hours", [6, 20])
+def test_the_way_back_from_a_long_fault_is_kept(hours):
+    data, values = temperatures(count=1)
+    values[100 : 100 + hours] -= 17
+    assert where(qc(data)) == run(range(100, 100 + hours), 0)
 
 
 def test_a_station_that_reports_every_third_hour():
