@@ -1,5 +1,7 @@
 """Adding new observations or forecasts to an archive."""
 
+import logging
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -8,8 +10,9 @@ from meteocli.data.axis import is_daily, step_of, zone_of
 from meteocli.data.flags import is_checked
 from meteocli.data.kinds import is_forecast, is_grid, kind_name, place_dims, station_ids
 from meteocli.data.times import format_span, format_time
-from meteocli.errors import MeteoError
+from meteocli.errors import MeteoError, listing
 
+log = logging.getLogger(__name__)
 MAX_VALUES = 2_000_000_000  # times × places of one variable
 _ELSEWHERE = "Write to another file."
 
@@ -23,7 +26,7 @@ def merge(archive: xr.Dataset, new: xr.Dataset) -> xr.Dataset:
         positions = {dim: axis.get_indexer(_labels(part, dim)) for dim, axis in axes.items()}
         for name, array in part.variables.items():
             if name not in axes and name != "station_id":
-                merged[str(name)] = _overlay(merged.get(str(name)), array, positions, axes)
+                merged[str(name)] = _overlay(str(name), merged.get(str(name)), array, positions, axes)
     coords = {dim: axis.values for dim, axis in axes.items() if dim != "station"}
     result = xr.Dataset(merged, coords, archive.attrs | new.attrs)
     if "station" in axes:
@@ -54,7 +57,7 @@ def _joint_axes(archive: xr.Dataset, new: xr.Dataset) -> dict[str, pd.Index]:
 
 
 def _overlay(
-    under: xr.Variable | None, over: xr.Variable, positions: dict[str, np.ndarray], axes: dict[str, pd.Index]
+    name: str, under: xr.Variable | None, over: xr.Variable, positions: dict[str, np.ndarray], axes: dict[str, pd.Index]
 ) -> xr.Variable:
     if not over.dims:
         return over
@@ -64,7 +67,15 @@ def _overlay(
         under = xr.Variable(over.dims, np.full([len(axes[str(dim)]) for dim in over.dims], gap, values.dtype))
     where = np.ix_(*[positions[str(dim)] for dim in over.dims])
     is_gap = values == "" if values.dtype.kind == "O" else pd.isna(values)
-    under.values[where] = np.where(is_gap, under.values[where], values)
+    earlier = under.values[where]
+    if values.dtype.kind == "f":
+        replaced = np.argwhere(~is_gap & ~np.isnan(earlier) & (earlier != values.astype(earlier.dtype)))
+        if len(replaced):
+            at = tuple(replaced[0])
+            labels = (axes[dim][positions[dim][i]] for dim, i in zip(map(str, over.dims), at, strict=True))
+            example = f"{earlier[at]:g} by {values[at]:g} at {listing(labels)}"
+            log.warning("Archived values of %s replaced: %s (such as %s)", name, f"{len(replaced):,}", example)
+    under.values[where] = np.where(is_gap, earlier, values)
     under.attrs.update(over.attrs)
     return under
 

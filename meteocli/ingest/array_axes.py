@@ -47,7 +47,8 @@ def find(data: xr.Dataset, role: str) -> str | None:
 
 def find_axes(data: xr.Dataset, source: str, is_reanalysis: bool) -> Axes:
     valid, issue, lead = (find(data, role) for role in ("time", "issue_time", "lead"))
-    valid = valid or next((str(n) for n, array in data.coords.items() if array.dtype.kind == "M" and n != issue), None)
+    dates = [str(name) for name, array in data.variables.items() if array.dtype.kind == "M"]
+    valid = valid or next((name for name in dates if name not in (issue, "trained_until")), None)
     if lead and not issue and valid and lead in data.dims and "valid" not in valid:
         issue, valid = valid, None
     if lead and not issue and valid == "valid_time" and "time" in data.coords:
@@ -119,8 +120,10 @@ def find_places(
     else:
         ids = [str(i) for i in range(count)] if dims else []
     if ids:
-        where["station_name"] = _texts(where["station_name"]) if find(data, "station_name") else [""] * count
-        table = pd.DataFrame({"station_id": ids, **where, "since": np.full(count, np.datetime64("NaT", "s"))})
+        names = _texts(where.pop("station_name")) if find(data, "station_name") else [""] * count
+        table = pd.DataFrame(
+            {"station_id": ids, **where, "station_name": names, "since": np.full(count, np.datetime64("NaT", "s"))}
+        )
         job.positions.append(table.drop_duplicates())
     which, distinct = pd.factorize(np.array(ids or [""], object))
     place = xr.Variable(dims, which.reshape([data.sizes[dim] for dim in dims]))

@@ -9,17 +9,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from meteocli.data import units
 from meteocli.data.axis import TIME_ATTRS
 from meteocli.data.blocks import block_length, spans
 from meteocli.data.merging import MAX_VALUES
 from meteocli.data.reading import open_netcdf
 from meteocli.data.variables import VARIABLES, describe
 from meteocli.errors import MeteoError, import_extra, listing
+from meteocli.ingest.accumulations import rain_per_step
 from meteocli.ingest.array_axes import Axes, find, find_axes, find_places
 from meteocli.ingest.columns import Field, choose_fields
 from meteocli.ingest.job import Job, Piece
 from meteocli.ingest.sources import Source
+from meteocli.ingest.summary import TEXT
 from meteocli.ingest.values import check_usual_unit, in_table_unit
 
 _BY_CF_NAME = {variable.cf_name: name for name, variable in reversed(VARIABLES.items())}
@@ -86,24 +87,9 @@ def _pieces(data: xr.Dataset, source: str, job: Job) -> Iterator[Piece]:
         if field:
             array = data[name].variable.squeeze([dim for dim in data[name].dims if dim not in sizes])
             values = array.set_dims(sizes).transpose(*sizes).values.reshape(len(whole.time), -1)
-            values, field = _per_step(values, field, data[name], whole, is_reanalysis, job)
-            exact = (
-                array.dtype == float
-                and array.encoding.get("dtype", float) == float
-                and "scale_factor" not in array.encoding
-            )
-            values = in_table_unit(
-                values.astype(np.result_type(values, np.float32), copy=False),
-                field,
-                job.summary,
-                float if exact else np.float32,
-            )
-            if field.assumed:
-                check_usual_unit(field, [values], source, job.summary)
-            if not describe(field.name).unit and "long_name" in array.attrs:
-                job.attrs.setdefault(field.name, {})["long_name"] = str(array.attrs["long_name"])
-            job.summary.column(field.header, str(field))
-            whole.values[field.name] = values
+            if field.name == "precipitation" and (array.attrs.get("GRIB_stepType") == "accum" or name == "tp"):
+                values, field = rain_per_step(values, field, whole, is_reanalysis, job.summary)
+            whole.values[field.name] = _converted(values, field, data[name], source, job)
     whole = whole.rows(~np.isnat(whole.time) & (whole.row_places >= 0))
     for span in spans(len(whole.time), block_length(whole.place.shape[1])):
         values = {name: array[span] for name, array in whole.values.items()}
@@ -124,9 +110,7 @@ def _usable(data: xr.Dataset, dims: set, axes: Axes, job: Job) -> list[str]:
             continue
         extra = [dim for dim in array.dims if dim not in dims and array.sizes[dim] > 1]
         if extra or array.dtype.kind not in "fiu":
-            job.summary.column(
-                str(name), f"left out: it also varies along {listing(extra)}" if extra else "text, left out"
-            )
+            job.summary.column(str(name), f"left out: it also varies along {listing(extra)}" if extra else TEXT)
             others.append(name)
         elif not any(name == find(data, role) for role in ("lat", "lon", "elevation", "station_id")):
             names.append(str(name))
@@ -156,43 +140,13 @@ def _carry_attrs(data: xr.Dataset, job: Job) -> None:
         job.trained_until.append(pd.Series(data["trained_until"].values.ravel(), data["issue_time"].values.ravel()))
 
 
-def _per_step(
-    values: np.ndarray, field: Field, array: xr.DataArray, piece: Piece, is_reanalysis: bool, job: Job
-) -> tuple[np.ndarray, Field]:
-    """Rain that a model adds up from the start of its run or day, as the amount in each step."""
-    if field.name != "precipitation" or not (array.attrs.get("GRIB_stepType") == "accum" or array.name == "tp"):
-        return values, field
-    in_metres = units.standard(field.unit) == "m"
-    if piece.lead is None and (is_reanalysis or in_metres):
-        start = (piece.time - np.timedelta64(1, "s")).astype("M8[D]")
-    elif piece.lead is not None:
-        start = piece.time
-    else:
-        return values, field
-    follows = np.append(False, start[1:] == start[:-1])
-    gain = np.diff(values, axis=0, prepend=values[:1])
-    noise = 0.05 / field.conversion[0]  # packing makes a level total waver
-    falls = (gain < -noise).any(axis=1)
-    if piece.lead is None:
-        # ERA5 gives each hour's own rain. ERA5-Land adds it up from 00 UTC, so that it falls only at 01 UTC.
-        if falls[follows].any() or follows.sum() < 3 or not (falls.any() or follows.sum() >= 20):
-            hourly = len(start) < 2 or follows.any()
-            return values, replace(field, name="precipitation_1h") if hourly else field
-        first_step = piece.time - start <= np.diff(piece.time).min()
-    elif falls[follows].any():
-        return values, field
-    else:
-        leads = np.unique(piece.lead)
-        first_step = piece.lead <= (np.diff(leads).min() if len(leads) > 1 else leads[0])
-        values = np.where((piece.lead == np.timedelta64(0, "s"))[:, None], 0, values)
-        gain = np.diff(values, axis=0, prepend=values[:1])
-        # Where a run's steps lengthen, a gain covers more than the data's step.
-        longer = np.append(False, np.diff(piece.lead) > (np.diff(leads).min() if len(leads) > 1 else leads[0]))
-        job.summary.count(
-            "Leads whose rain covers more than one step, left empty", (longer & follows).sum(), field.header
-        )
-        gain[longer] = np.nan
-    job.summary.note(
-        f"{field.header} adds up through each {'day' if piece.lead is None else 'run'}; the amount in each step is kept."
-    )
-    return np.where(follows[:, None], np.maximum(gain, 0), np.where(first_step[:, None], values, np.nan)), field
+def _converted(values: np.ndarray, field: Field, array: xr.DataArray, source: str, job: Job) -> np.ndarray:
+    is_double = array.encoding.get("dtype", array.dtype) == np.float64 and "scale_factor" not in array.encoding
+    values = values.astype(np.result_type(values, np.float32), copy=False)
+    values = in_table_unit(values, field, job.summary, np.float64 if is_double else np.float32)
+    if field.assumed:
+        check_usual_unit(field, [values], source, job.summary)
+    if not describe(field.name).unit and "long_name" in array.attrs:
+        job.attrs.setdefault(field.name, {})["long_name"] = str(array.attrs["long_name"])
+    job.summary.column(field.header, str(field))
+    return values

@@ -48,7 +48,7 @@ class Assembly:
         check_extent(pieces, *shape, times[0], times[-1])
         stamps = source.stamps(np.arange(slots[0], slots[-1] + 1))
         rows = [(source.slots(piece.time) - slots[0]).astype(np.int32) for piece in pieces]
-        arrays = _named_for_step(dict(place_values(pieces, rows, shape, self._label, self.summary, exact)), source.step)
+        arrays = _named_for_step(place_values(pieces, rows, shape, self._label, self.summary, exact), source.step)
         if target is not source:
             arrays = _named_for_step(self._resampled(arrays, stamps, source, target), target.step)
             stamps = covering(stamps, source, target)
@@ -76,11 +76,9 @@ class Assembly:
             pieces = _nonempty(timeline.to_utc(pieces, self.summary))
         pieces, times = self._within(pieces, timeline.distinct_times(pieces), _NO_TIME)
         check_extent(pieces, len(times) * len(leads), self._place_count, times[0], times[-1])
-        rows = [
-            np.searchsorted(times, piece.time) * len(leads) + np.searchsorted(leads, piece.lead) for piece in pieces
-        ]  # type: ignore[arg-type]
+        rows = [times.searchsorted(p.time) * len(leads) + leads.searchsorted(np.asarray(p.lead)) for p in pieces]
         shape = (len(times) * len(leads), self._place_count)
-        arrays = _named_for_step(dict(place_values(pieces, rows, shape, self._label, self.summary)), step)
+        arrays = _named_for_step(place_values(pieces, rows, shape, self._label, self.summary), step)
         if self.step and self.step != step:
             return self._forecasts_at_step(arrays, times, leads, step)
         return self._dataset(arrays, {"issue_time": times.astype("M8[ns]"), "lead": leads.astype("m8[ns]")}, step)
@@ -145,9 +143,7 @@ class Assembly:
         if self.step and (not step or (step < DAY and self.step < DAY and self.step % step and step % self.step)):
             return self.step, True
         if self.step and step and self.step < step:
-            self.summary.warn(
-                f"--step {format_span(self.step)} is shorter than the data's {format_span(step)}; the stamps between stay empty."
-            )
+            self.summary.warn(f"The data's step is {format_span(step)}, so the stamps between stay empty.")
             for piece in pieces:
                 if "precipitation" in piece.values and not step % HOUR:
                     piece.values[f"precipitation_{step // HOUR}h"] = piece.values.pop("precipitation")

@@ -12,8 +12,9 @@ from meteocli.data import units
 from meteocli.data.names import SUFFIXES
 from meteocli.data.variables import VARIABLES, describe
 from meteocli.errors import MeteoError, UsageError, listing
-from meteocli.ingest.headers import ROLES, key, role_of, split_unit, variable_named
+from meteocli.ingest.headers import ROLES, key, role_of, split_unit, variable_named, words
 from meteocli.ingest.job import AmbiguousError, Job
+from meteocli.ingest.summary import UNWANTED
 
 ROLE_NAMES = frozenset(role for role, _ in ROLES.values())
 _RESERVED = ROLE_NAMES - {"value", "variable", "unit"} | {"station", "crs", "bounds", "time_bnds", "x", "y"}
@@ -101,6 +102,8 @@ def assign_roles(headers: Sequence[str], known: Mapping[str, Field], job: Job) -
     for i, header in enumerate(headers):
         told = (mapped(header, job) or (getattr(_known(header, known), "name", ""),))[0]
         role = (told, -1) if told in ROLE_NAMES else None if told else role_of(header)
+        if i and header == "NO":  # nitric oxide; as a row's number it comes first
+            role = None
         if role:
             claims[role[0]].append((role[1], i))
         elif header:
@@ -124,7 +127,7 @@ def choose_fields(
     claims = [_claim(h, known, job, hint) for h, hint in zip(headers, hints or [""] * len(headers), strict=True)]
     wanted = [_is_wanted(field, job) for _, field in claims]
     rivals: dict[str, list[int]] = defaultdict(list)
-    for i in np.flatnonzero(wanted):
+    for i in np.flatnonzero(wanted).tolist():
         rivals[claims[i][1].name].append(i)
     fields: list[Field | None] = [None] * len(headers)
     for name, found in rivals.items():
@@ -144,7 +147,7 @@ def choose_fields(
             )
     for header, field in zip(headers, fields, strict=True):
         if not field:
-            job.summary.column(header, "left out by --var")
+            job.summary.column(header, UNWANTED)
         elif field.unit and not describe(field.name).unit:
             job.attrs.setdefault(field.name, {"units": units.split_factor(field.unit)[1]})
     return fields
@@ -174,8 +177,11 @@ def _claim(header: str, known: Mapping[str, Field], job: Job, hint: str) -> tupl
         )
     if name.endswith(SUFFIXES) and name.startswith(tuple(VARIABLES)):
         return 2, _as_it_is(header)
+    # A logger's names repeat the unit and number the sensor: AirT_C(2) in Deg C.
+    bare = " ".join(w for i, w in enumerate(words(re.sub(r"\(\d+\)", "", name))) if not (i and units.is_spelling(w)))
+    spelled = variable_named(name) or (unit and variable_named(bare))
     picked = any("*" in pattern and _matches(name, pattern) for pattern in job.wanted)
-    for rank, variable in ((4, variable_named(name)), (5, hint), (6, picked and variable_named(name, loosely=True))):
+    for rank, variable in ((4, spelled), (5, hint), (6, picked and variable_named(name, loosely=True))):
         if variable:
             field = Field(variable, unit, header=header)
             if variable == "precipitation" and unit.lower() in _RAIN_RATES:

@@ -144,5 +144,6 @@ PLAIN = Format("table", "")
 
 
 def recognise(head: str) -> Format:
-    start = head[:20_000].removeprefix("\ufeff")
+    first, *others = head[:40_000].lstrip("\ufeff \n").split("\n", 150)[:150]
+    start = "\n".join(line[:400] for line in (first, *others) if line is first or not line[:1].isdigit())
     return next((known for known in FORMATS if re.search(known.signature, start, re.IGNORECASE | re.MULTILINE)), PLAIN)

@@ -21,7 +21,7 @@ _ROLE_NAMES = {
     "clock": "clock hour hr hh hhmm timeofday hora uhrzeit stunde 时 小时 时刻",
     "minute": "minute 分 分钟",
     "station_id": "stationid stationidc stationidd stationsid station stationcode stationnumber stationno siteid site "
-    "sitecode stn stnid stid usaf wmo wmoid icao uniqueid locationid location id code codigowmo "
+    "sitecode stn stnid stid usaf wmo wmoid icao uniqueid locationid location id code codigo "
     "区站号 站号 站点编号 站点编码 监测点编码 台站号 站点 台站",
     "station_name": "stationname sitename stationsname name estacao 站名 站点名称 监测点名称 台站名称 名称 city 城市",
     "lat": "lat latitude geogrbreite geobreite breite 纬度",
@@ -37,21 +37,23 @@ ROLES = {name: (role, rank) for role, names in _ROLE_NAMES.items() for rank, nam
 TIME_ROLES = ("time", "year", "issue_time")
 
 # Words that leave a quantity what it is, and words that make it another one.
-_NEUTRAL = frozenset(
-    "air mean avg average ave smp inst obs observed hourly daily total tot sum outdoor outside out ambient "
-    "2m 10m 2 10 m at of the value conc concentration".split()
-)
-_OTHER = frozenset(
-    "soil ground grass water sea skin road indoor inside panel battery apparent feels potential virtual max min flag "
-    "qc q quality std sd stddev error bias anomaly change diff tendency rate hours probability count time code".split()
-)
+_NEUTRAL = {
+    "air", "mean", "avg", "average", "ave", "smp", "inst", "obs", "observed", "hourly", "daily", "total", "tot", "sum",
+    "outdoor", "outside", "out", "ambient", "2m", "10m", "m", "at", "of", "the", "value", "conc", "concentration",
+}  # fmt: skip
+_OTHER = {
+    "soil", "ground", "grass", "water", "sea", "skin", "road", "indoor", "inside", "panel", "battery", "apparent",
+    "feels", "potential", "virtual", "max", "min", "flag", "qc", "q", "quality", "std", "sd", "stddev", "error", "bias",
+    "anomaly", "change", "diff", "tendency", "rate", "hours", "probability", "count", "time", "code",
+}  # fmt: skip
 _SYNONYMS = {"maximum": "max", "minimum": "min"}
 _BRACKETS = re.compile(r"(.*?)\s*[(\[（]([^()\[\]（）]*(?:\([^()]*\))?)[)\]）]\s*")
 
 
 def words(text: str) -> list[str]:
     letters = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
-    return [_SYNONYMS.get(word, word) for word in re.findall(r"[^\W_]+", letters.casefold())]
+    letters = re.sub(r"\b(2|10) m\b", r"\1m", letters.casefold())
+    return [_SYNONYMS.get(word, word) for word in re.findall(r"[^\W_]+", letters)]
 
 
 @lru_cache(maxsize=2**14)

@@ -42,8 +42,9 @@ def headed(text: Text) -> Iterator[Table]:
             raise MeteoError(f"{text.name} is empty.")
         if text.head.lstrip().startswith("<"):
             raise MeteoError(f"{text.name} is a web page, not a table.", "Download it again.")
+        start = text.head.strip().partition("\n")[0][:60]
         raise MeteoError(
-            f"{text.name} has no header with a time column above rows of data; it starts '{text.head.split(chr(10))[0][:60]}'.",
+            f"{text.name} has no header with a time column above rows of data; it starts '{start}'.",
             "If a column holds the time, name it: --map COLUMN=time",
         )
     facts = {}

@@ -1,4 +1,4 @@
-"""What only the weather itself can tell: calm winds, running rain totals, the kind of pressure, and the clock."""
+"""What only the weather itself can tell: winds, the kind of pressure, and the clock."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,6 @@ from meteocli.data.axis import step_of
 from meteocli.data.times import HOUR
 from meteocli.errors import listing
 from meteocli.ingest.job import Job, Piece
-from meteocli.ingest.summary import Summary
 
 _SOLAR_PEAK = 14.5  # the hour at which the daily wave of temperature, and of ozone, crests
 _CLOCK_TOLERANCE = 3.0  # hours
@@ -19,29 +18,6 @@ def mask_calm_bearings(piece: Piece) -> None:
     if {"wind_speed", "wind_direction"} <= set(piece.values):
         direction = piece.values["wind_direction"]
         direction[(direction == 0) & (piece.values["wind_speed"] == 0)] = np.nan
-
-
-def keep_routine_rain(pieces: list[Piece], summary: Summary) -> None:
-    """Each airport report repeats the rain since the last routine one, so only routine reports hold an hour's total."""
-    pieces = [piece for piece in pieces if "precipitation_1h" in piece.values]
-    if not pieces:
-        return
-    reports = pd.concat([pd.DataFrame({"station": np.array(p.ids)[p.row_places], "time": p.time}) for p in pieces])
-    reports = reports.assign(month=reports["time"].values.astype("M8[M]"), minute=reports["time"].dt.minute)
-    count = reports.groupby(["station", "month", "minute"])["time"].transform("size")
-    by_month = [reports["station"].values, reports["month"].values]
-    regular = count > count.groupby(by_month).transform("max") / 2
-    # Of the minutes that come every hour, the routine one is off the five-minute marks, or else the hour's last.
-    rank = regular * (100 * (reports["minute"] % 5 > 0) + (reports["minute"] - 1) % 60 + 1)
-    routine = (rank == rank.groupby(by_month).transform("max")).values
-    for piece in pieces:
-        own, routine = routine[: len(piece.time)], routine[len(piece.time) :]
-        rain = piece.values["precipitation_1h"][:, 0]
-        if (repeats := ~own & (rain > 0)).any():
-            summary.count(
-                "Running rain totals between routine reports, not added", repeats.sum(), str(piece.time[repeats][0])
-            )
-        rain[~own] = np.nan
 
 
 def with_wind(data: xr.Dataset, job: Job) -> xr.Dataset:
@@ -78,7 +54,7 @@ def sort_pressures(data: xr.Dataset, job: Job) -> xr.Dataset:
             wrong &= data[other].isnull().values.reshape(values.shape).all(axis=0)
         if wrong.any():
             moved = xr.DataArray(wrong, dims="station")
-            kept = data[other] if other in data else np.nan
+            kept = data.get(other, np.nan)
             data = data.assign(
                 {other: data[name].where(moved, kept).drop_attrs(deep=False), name: data[name].where(~moved)}
             )
@@ -112,8 +88,8 @@ def check_clock(data: xr.Dataset, job: Job) -> None:
     late = np.angle(waves.sum()) * 12 / np.pi
     cycle_is_clear = abs(waves.sum()) > 0.6 * np.abs(waves).sum() > 0.25 * np.abs(departure).sum()
     if cycle_is_clear and abs(late) > _CLOCK_TOLERANCE:
+        local = f"{round(np.median(lon) / 15):+03}:00"
         job.summary.warn(
-            f"{name} peaks at {(_SOLAR_PEAK + late) % 24:.0f} h by the sun, not in the afternoon, so the times may be in "
-            f"another zone. If they are local time, give the zone, like --tz {round(np.median(lon) / 15):+03}:00; "
-            "if they are UTC, --tz UTC."
+            f"{name} peaks at {round(_SOLAR_PEAK + late) % 24:02}:00 by the sun, not in the afternoon, so the times "
+            f"seem to be read in the wrong zone. Check --tz: local time there is near {local}."
         )

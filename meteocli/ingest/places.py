@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import PurePath
 
 import numpy as np
@@ -32,7 +33,7 @@ def name_stations(pieces: list[Piece], filenames: dict[str, str], station: str |
             name = station or max(known, key=len, default="") or _DATE_IN_NAME.sub("", stem).strip("-_ .") or "station"
             groups[name].append(piece)
     spans = sorted((min(p.time.min() for p in group), max(p.time.max() for p in group)) for group in groups.values())
-    in_turn = all(earlier[1] <= later[0] for earlier, later in zip(spans, spans[1:], strict=False))
+    in_turn = all(earlier[1] <= later[0] for earlier, later in pairwise(spans))
     if len(groups) > 1 and in_turn and not job.listed & set(groups):
         job.summary.warn(
             f"{listing(groups, 3)} name no station and follow each other in time, so they are read as one."

@@ -35,39 +35,34 @@ def place_values(
     label: Callable[[int], str],
     summary: Summary,
     exact: bool = True,
-) -> Iterator[tuple[str, np.ndarray]]:
+) -> dict[str, np.ndarray]:
     """Each variable as `row, place`, emptying the pieces. Unless `exact`, a row may gather several times."""
+    arrays = {}
     for name in dict.fromkeys([name for piece in pieces for name in piece.values]):
-        parts = [
-            (piece, row, piece.values.pop(name))
-            for piece, row in zip(pieces, rows, strict=True)
-            if name in piece.values
-        ]
+        parts = [(p, row, p.values.pop(name)) for p, row in zip(pieces, rows, strict=True) if name in p.values]
         result = np.full(shape[0] * shape[1], np.nan, np.result_type(*{values.dtype for *_, values in parts}))
-
-        def known(parts: list = parts) -> Iterator[tuple[Piece, np.ndarray, np.ndarray, np.ndarray]]:
-            for piece, row, values in parts:
-                present, cells = ~np.isnan(values), row[:, None] * np.int64(shape[1]) + piece.place
-                yield (
-                    (piece, present, cells.ravel(), values.ravel())
-                    if present.all()
-                    else (piece, present, cells[present], values[present])
-                )
-
         given = 0
-        for _, _, cells, values in known():
+        for cells, _, values in _known(parts, shape[1]):
             result[cells] = values
             given += len(values)
-        if not given:
-            continue
-        if given > np.count_nonzero(result == result):
-            table = pd.concat(
-                pd.DataFrame({"cell": cells, "time": np.broadcast_to(piece.time[:, None], present.shape)[present], "value": values})
-                for piece, present, cells, values in known()
-            )  # fmt: skip
-            shared = table[np.bincount(table["cell"], minlength=len(result))[table["cell"]] > 1]
-            _settle(name, shared, result, lambda cell: label(cell % shape[1]), summary, exact)
-        yield name, result.reshape(shape)
+        if given > result.size - np.count_nonzero(np.isnan(result)):
+            cells, times, values = map(np.concatenate, zip(*_known(parts, shape[1], with_times=True), strict=True))
+            shared = np.bincount(cells)[cells] > 1
+            table = pd.DataFrame({"cell": cells[shared], "time": times[shared], "value": values[shared]})
+            _settle(name, table, result, lambda cell: label(cell % shape[1]), summary, exact)
+        if given:
+            arrays[name] = result.reshape(shape)
+    return arrays
+
+
+def _known(
+    parts: list[tuple[Piece, np.ndarray, np.ndarray]], places: int, with_times: bool = False
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """The cell, the time and the value of everything that is not missing."""
+    for piece, row, values in parts:
+        present, cells = ~np.isnan(values), row[:, None] * np.int64(places) + piece.place
+        times = np.broadcast_to(piece.time[:, None], present.shape)[present] if with_times else piece.time[:0]
+        yield cells[present], times, values[present]
 
 
 def _settle(
@@ -89,7 +84,5 @@ def _settle(
     result[merged.index] = merged.values
     if len(table) > len(merged):
         cell, time, _ = table[table.duplicated("cell", keep="last")].iloc[0]
-        kind = (
-            "Values that share a step with a later one (rain is added up; otherwise the latest or the extreme is kept)"
-        )
+        kind = "Values combined with a later one in the same step"
         summary.count(kind, len(table) - len(merged), f"{name} at {label(cell)}, {format_time(time)}")

@@ -11,6 +11,7 @@ import pandas as pd
 from meteocli.data.files import STREAM, PathLike, display_name
 from meteocli.errors import MeteoError, UsageError, suggestion
 from meteocli.ingest import physics
+from meteocli.ingest.accumulations import keep_routine_rain
 from meteocli.ingest.arrays import read_arrays
 from meteocli.ingest.formats import recognise
 from meteocli.ingest.headers import TIME_ROLES
@@ -97,7 +98,7 @@ class Reading:
         for piece in pieces:
             physics.mask_calm_bearings(piece)
         if known.running_rain:
-            physics.keep_routine_rain(pieces, job.summary)
+            keep_routine_rain(pieces, job.summary)
         return known.name, pieces
 
     def _check_found(self, pieces: list[Piece]) -> None:

@@ -20,6 +20,7 @@ from meteocli.ingest.job import AmbiguousError, Job, Piece
 from meteocli.ingest.layouts import PLACE_ROLES
 from meteocli.ingest.row_times import RowTimes
 from meteocli.ingest.station_list import labels, position_table
+from meteocli.ingest.summary import EMPTY, TEXT, UNUSED
 from meteocli.ingest.table import UNREAD_ROWS, Batch, Table
 from meteocli.ingest.values import check_usual_unit, in_table_unit, parse_numbers
 
@@ -44,11 +45,13 @@ class Records:
         self.wide = self._columns_are_stations()
         for role, i in self.roles.items():
             self.job.summary.column(headers[i] or f"column {i + 1}", self.times.reading(role))
+        if "variable" in self.roles and not self.columns and "value" not in self.roles:
+            raise MeteoError(f"{self.source} has no column of values.")
         if "value" in self.roles:
             self.columns = [self.roles["value"]]
         for i in sorted(set(range(len(headers))) - {*self.roles.values(), *self.columns}):
             if headers[i]:
-                self.job.summary.column(headers[i], "not needed")
+                self.job.summary.column(headers[i], UNUSED)
         if "variable" in self.roles:
             self.fields: list[Field | None] = []
         elif self.wide:
@@ -85,9 +88,9 @@ class Records:
 
     def _field_of_wide_table(self) -> Field:
         if len(self.job.wanted) != 1:
+            examples = listing((self.table.headers[i] for i in self.columns), 3)
             raise AmbiguousError(
-                f"The columns of {self.source} are stations ({listing((self.table.headers[i] for i in self.columns), 3)}"
-                "), and it does not say what was measured.",
+                f"The columns of {self.source} are stations ({examples}), and it does not say what was measured.",
                 "Name the variable, like --var ozone or --var temperature:degF",
             )
         wanted = self.job.wanted[0]
@@ -97,6 +100,10 @@ class Records:
 
     def _read(self, batch: Batch) -> Iterator[Piece]:
         piece = self.times.piece(batch)
+        if not self.rows_read and self._id_counts_rows(batch, piece):
+            header = self.table.headers[self.roles.pop("station_id")]
+            self.job.summary.columns.pop((header, "station id"), None)
+            self.job.summary.column(header, UNUSED)
         readable = ~np.isnat(piece.time)
         if self.wide:
             piece.ids = [self.table.headers[i] for i in self.columns]
@@ -107,7 +114,9 @@ class Records:
             readable &= place >= 0
         if not readable.all():
             self._report_unread([cells.filter(~readable) for cells in batch])
-            piece, batch = piece.rows(readable), [cells.filter(readable) for cells in batch]
+            batch = [cells.filter(readable) for cells in batch]
+            yield from self._read(batch) if readable.any() else ()
+            return
         if not len(piece.time):
             return
         self.rows_read += len(piece.time)
@@ -117,15 +126,22 @@ class Records:
         if "variable" not in self.roles:
             groups = [self.columns] if self.wide else [[i] for i in self.columns]
             for chosen, columns in zip(self.fields, groups, strict=True):
-                piece.values |= self._values(chosen, [batch[i] for i in columns])
+                piece.values |= self._values(chosen, _stacked(batch, columns), len(columns))
             yield piece
             return
         names, which = self._variables(batch)
+        stacked = _stacked(batch, self.columns)
         for number, chosen in enumerate(self._choose(names) if "unit" not in self.roles else self._each(names)):
             if chosen:
                 rows = which == number
-                cells = pa.table(batch, self.table.headers).select(self.columns).filter(rows).columns
-                yield replace(piece.rows(rows), values=self._values(chosen, [c.combine_chunks() for c in cells]))
+                cells = stacked.filter(np.tile(rows, len(self.columns)))
+                yield replace(piece.rows(rows), values=self._values(chosen, cells, len(self.columns)))
+
+    def _id_counts_rows(self, batch: Batch, piece: Piece) -> bool:
+        """A column called `id` that differs in every row, as the time does, is no station."""
+        if "station_id" not in self.roles or key(self.table.headers[self.roles["station_id"]]) != "id":
+            return False
+        return 2 < len(piece.time) == len(batch[self.roles["station_id"]].unique()) == len(np.unique(piece.time))
 
     def _each(self, names: list[str]) -> list[Field | None]:
         """With a unit in each row, one variable may come in several."""
@@ -141,22 +157,26 @@ class Records:
             raise MeteoError(f"'{header}' in {self.source} names over 500 variables.", f"Try --map {header}=ignored")
         return found, which
 
-    def _values(self, chosen: Field | None, columns: list[pa.Array]) -> dict[str, np.ndarray]:
+    def _values(self, chosen: Field | None, cells: pa.Array, columns: int) -> dict[str, np.ndarray]:
+        """`cells` holds that many columns, one after another."""
         if not chosen:
             return {}
-        cells = pa.concat_arrays(columns) if len(columns) > 1 else columns[0]
         raw, unread = parse_numbers(cells, self.table.decimal, chosen.name)
         summary = self.job.summary
         if len(unread):
             is_text = not describe(chosen.name).unit and len(unread) > np.count_nonzero(~np.isnan(raw))
             if is_text and chosen.name not in self.used:
-                summary.column(chosen.header, "text, left out")
+                summary.column(chosen.header, TEXT)
                 self.fields = [None if other is chosen else other for other in self.fields]
                 return {}
             summary.loss("Unread values", len(unread), f"'{unread[0]}' under {chosen.header} in {self.source}")
-        self.used[chosen.name] = chosen
-        summary.column(chosen.header, str(chosen))
-        return {chosen.name: in_table_unit(raw, chosen, summary).reshape(len(columns), -1).T}
+        values = in_table_unit(raw, chosen, summary)
+        if np.isnan(values).all():
+            summary.column(chosen.header, EMPTY)
+        else:
+            self.used[chosen.name] = chosen
+            summary.column(chosen.header, str(chosen))
+        return {chosen.name: values.reshape(columns, -1).T}
 
     def _stations(self, batch: Batch) -> tuple[list[str], np.ndarray]:
         facts = self.table.facts
@@ -202,3 +222,7 @@ class Records:
         if example:
             self.unread_example = example
             self.job.summary.loss(UNREAD_ROWS, count, f"{self.source}: '{example}', with no valid time or station")
+
+
+def _stacked(batch: Batch, columns: list[int]) -> pa.Array:
+    return pa.concat_arrays([batch[i] for i in columns]) if len(columns) > 1 else batch[columns[0]]

@@ -4,7 +4,6 @@ import csv
 import gzip
 import io
 import lzma
-import shutil
 import tempfile
 import zipfile
 import zlib
@@ -56,7 +55,7 @@ class Source:
             yield self.path
             return
         with tempfile.NamedTemporaryFile(prefix="meteocli-") as copy, self.open() as stream:
-            while chunk := stream.read(shutil.COPY_BUFSIZE):  # type: ignore[attr-defined]
+            while chunk := stream.read(_BLOCK_CHARS):
                 copy.write(chunk)
                 _check_size(self.name, copy.tell(), self.limit)
             copy.flush()
@@ -141,10 +140,10 @@ def _sheets(source: Source) -> list[Source]:
     try:
         with source.open() as stream:
             book = CalamineWorkbook.from_filelike(stream)
-        sheets = {name: rows for name in book.sheet_names if (rows := book.get_sheet_by_name(name).to_python())}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in book.sheet_names}
     except CalamineError as error:
         raise MeteoError(f"{source.name} is not a workbook that can be read ({error}).", "Save it as CSV.") from error
-    found = []
+    found, sheets = [], {name: rows for name, rows in sheets.items() if rows}
     for name, rows in sheets.items():
         text = io.StringIO()
         csv.writer(text).writerows([_cell_text(cell) for cell in row] for row in rows)

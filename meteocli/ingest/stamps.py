@@ -11,18 +11,19 @@ from meteocli.ingest.job import AmbiguousError
 
 NO_TIME = np.datetime64("NaT", "s")
 _FIRST_YEAR, _LAST_YEAR = 1700, 2250
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _ZONE = r"\s*(?P<zone>z|utc|gmt)?\s*(?:(?P<sign>[-+])(?P<zh>\d\d?):?(?P<zm>\d\d)?)?$"
 _CLOCK = r"(?P<h>\d\d?)(?:[:.h时點点]?(?P<m>\d\d)?分?(?::?(?P<s>\d\d)(?P<f>[.,]\d+)?秒?)?)\s*(?:(?P<half>[ap])\.?m\.?)?"
 _THEN_CLOCK = rf"(?:(?:t|[\s,_:-]+|\b){_CLOCK})?{_ZONE}"
 _WEEKDAY = r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _GAP = r"[-/. ]\s*"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _SPELLINGS = (
     rf"^(?P<year>\d{{4}})(?:{_GAP}|年)(?P<month>\d\d?)(?:{_GAP}|月)(?P<day>\d\d?)日?{_THEN_CLOCK}",
     rf"^(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?){_GAP}(?P<year>\d{{4}}|\d\d){_THEN_CLOCK}",
     rf"^(?P<year>(?:1[789]|2[012])\d\d)(?P<month>\d\d)(?P<day>\d\d)(?:[t _]?{_CLOCK})?{_ZONE}",
-    rf"{_WEEKDAY}(?P<day>\d\d?)(?:st|nd|rd|th)?[-/. ]*(?P<name>[a-z]{{3}})[a-z]*[-/., ]*(?P<year>\d{{4}}|\d\d){_THEN_CLOCK}",
-    rf"{_WEEKDAY}(?P<name>[a-z]{{3}})[a-z]*[-/. ]+(?P<day>\d\d?)(?:st|nd|rd|th)?[-/, ]+(?P<year>\d{{4}}){_THEN_CLOCK}",
+    rf"{_WEEKDAY}{_DAY}[-/. ]*(?P<name>[a-z]{{3}})[a-z]*[-/., ]*(?P<year>\d{{4}}|\d\d){_THEN_CLOCK}",
+    rf"{_WEEKDAY}(?P<name>[a-z]{{3}})[a-z]*[-/. ]+{_DAY}[-/, ]+(?P<year>\d{{4}}){_THEN_CLOCK}",
     rf"^(?P<year>\d{{4}})[-/ ](?P<name>[a-z]{{3}})[a-z]*[-/ ](?P<day>\d\d?){_THEN_CLOCK}",
 )
 DATE_LIKE = re.compile(
@@ -129,13 +130,15 @@ def _parse_spellings(texts: pa.Array, date_order: str | None, source: str) -> St
     zoned = np.zeros(len(texts), bool)
     for pattern in _SPELLINGS:
         todo = np.flatnonzero(np.isnat(stamps.time))
+        if not len(todo):
+            break
         parts = _extract(texts.take(todo), pattern)
         year = _numbers(parts, "year")
         if np.isnan(year).all():
             continue
         if "first" in parts:
             first, second = _numbers(parts, "first"), _numbers(parts, "second")
-            order = date_order or _date_order(first, second, year, _equals(parts["mark"], ".").any())
+            order = date_order or _date_order(first, second, year, bool(_equals(parts["mark"], ".").any()))
             orders = {"mdy": (year, first, second), "ymd": (first, second, year)}
             year, month, day = orders.get(order, (year, second, first))
             stamps.date_order = order

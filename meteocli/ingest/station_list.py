@@ -22,11 +22,12 @@ from meteocli.ingest.values import parse_numbers
 COLUMNS = ["station_id", "lat", "lon", "elevation", "station_name"]
 _SINCE = ("vondatum", "begin", "from", "start", "startdate", "since", "validfrom")
 # Lists with no header to cut at: a pattern for each line.
+_POSITION = r" +(?P<lat>[-+]?\d+\.\d+) +(?P<lon>[-+]?\d+\.\d+)"
 _FIXED_WIDTH = (
-    r"^(?P<station_id>[A-Z]{2}\w{9}) +(?P<lat>-?\d+\.\d{4}) +(?P<lon>-?\d+\.\d{4}) +(?P<elevation>-?\d+\.\d) ...(?P<name>.{1,30})",
-    r"^ *(?P<stations_id>\d+) (?P<since>\d{8}) \d{8} +(?P<elevation>-?\d+) +(?P<lat>\d+\.\d+) +(?P<lon>\d+\.\d+) (?P<name>.{1,40})",
-    r"^(?P<usaf>\w\d{5}) (?P<wban>\d{5}) (?P<name>.{29}) .{13} (?P<lat>[-+][\d.]+) +(?P<lon>[-+][\d.]+) +(?P<elevation>[-+][\d.]+)?",
-)  # fmt: skip
+    rf"^(?P<station_id>[A-Z]{{2}}\w{{9}}){_POSITION} +(?P<elevation>-?\d+\.\d) ...(?P<name>.{{1,30}})",  # GHCN
+    rf"^ *(?P<stations_id>\d+) (?P<since>\d{{8}}) \d{{8}} +(?P<elevation>-?\d+){_POSITION} (?P<name>.{{1,40}})",  # DWD
+    rf"^(?P<usaf>\w\d{{5}}) (?P<wban>\d{{5}}) (?P<name>.{{29}}).{{13}}{_POSITION} +(?P<elevation>[-+][\d.]+)?",  # ISD
+)
 
 
 def read_station_list(path: PathLike, encoding: str | None = None) -> pd.DataFrame:

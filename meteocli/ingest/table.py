@@ -3,7 +3,9 @@
 import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -17,7 +19,6 @@ from meteocli.text import spreadsheet_safe
 
 Batch = list[pa.Array]
 UNREAD_ROWS = "Unread rows"
-MISSING_WORDS = ("", "NA", "N/A", "NaN", "nan", "NAN", "null", "NULL", "None", "M", "-", "--", "---", "#N/A")
 _HEAD_LINES = 300
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d")
 
@@ -68,11 +69,18 @@ class Text:
         return Table(headers, self.batches(chain([self.head], self.rest), " ", len(headers)))
 
     def batches(self, blocks: Iterable[str], separator: str, width: int) -> Iterator[Batch]:
-        for block in blocks:
-            if block and not block.isspace():
-                yield self._split_blanks(block, width) if separator == " " else self._split(block, separator, width)
+        """While the caller works on one batch, another thread cuts the next."""
+        split = self._split_blanks if separator == " " else partial(self._split, separator)
+        with ThreadPoolExecutor(1) as cutter:
+            pending: list[Future[Batch]] = []
+            for block in blocks:
+                if block and not block.isspace():
+                    pending.append(cutter.submit(split, block, width))
+                if len(pending) > 1:
+                    yield pending.pop(0).result()
+            yield from (batch.result() for batch in pending)
 
-    def _split(self, block: str, separator: str, width: int) -> Batch:
+    def _split(self, separator: str, block: str, width: int) -> Batch:
         ragged: list[str] = []
         if '"' in block and block.count('"') % 2:
             # A quote that is never closed would swallow every row after it.
@@ -155,7 +163,7 @@ def _find_header(
             cells = _cells(line, separator)
             numeric = any(map(_NUMBER.match, cells))
             for header_at, header in waiting if numeric else ():
-                score = sum(map(bool, header))
+                score = 1 + sum(map(bool, header[1:]))  # a time column may have no name
                 fits = 0 <= len(cells) - len(header) <= 1 if separator == " " else not any(cells[len(header) + 1 :])
                 if score > best_score and fits and is_header(header, cells):
                     best, best_score = (header_at, separator, [plain(cell) for cell in header], cells), score

@@ -29,8 +29,9 @@ def settle_date_order(pieces: list[Piece]) -> None:
         if piece.date_order and len(shown.get(piece.source, ())) > 1:
             raise AmbiguousError(f"{piece.source} has the day first in some dates and the month in others.", "Mend it.")
         if piece.date_order == "?" and len(orders) != 1:
+            example = f"{pd.Timestamp(piece.time[0]):%d/%m/%Y}"
             raise AmbiguousError(
-                f"{piece.source} has dates like {pd.Timestamp(piece.time[0]):%d/%m/%Y}, where the day or the month may be first.",
+                f"{piece.source} has dates like {example}, where the day or the month may be first.",
                 "Say which: --date-order dmy or --date-order mdy (ymd for a two-digit year first).",
             )
         if piece.date_order == "?" and orders == {"mdy"}:
@@ -126,22 +127,21 @@ def clock_for(step: np.timedelta64, times: np.ndarray, zone: str, own_phase: boo
 def to_utc(pieces: list[Piece], summary: Summary) -> list[Piece]:
     """Of two rows in the hour that a clock change repeats, the earlier in the file is the earlier in time."""
     repeated: dict[str, list[tuple[Piece, np.ndarray, np.ndarray]]] = defaultdict(list)
-    for piece in pieces:
-        if piece.zone == "UTC":
-            continue
-        which, clock = pd.factorize(piece.time)
-        early, late = (
-            pd.DatetimeIndex(clock).tz_localize(parse_zone(piece.zone), np.full(len(clock), summer), "NaT")
-            .tz_convert(None).values.astype("M8[s]") for summer in (True, False)
-        )  # fmt: skip
-        early, late = np.minimum(early, late), np.maximum(early, late)
-        if np.isnat(late).any():
-            example = f"{format_time(clock[np.isnat(late)][0])} in {piece.source}; if its clock never changes, give --tz an offset like +01:00"
-            summary.loss(f"Rows left out for a time that {piece.zone} skips", np.isnat(late)[which].sum(), example)
-        if (early < late).any():
-            rows = np.flatnonzero((early < late)[which])
-            repeated[piece.source].append((piece, rows, early[which[rows]]))
-        piece.time, piece.zone = late[which], "UTC"
+    for zone in {piece.zone for piece in pieces} - {"UTC"}:
+        local = [piece for piece in pieces if piece.zone == zone]
+        clock = pd.DatetimeIndex(distinct_times(local))
+        readings = [clock.tz_localize(parse_zone(zone), np.full(len(clock), summer), "NaT") for summer in (True, False)]
+        early, late = np.sort([reading.tz_convert(None).values.astype("M8[s]") for reading in readings], axis=0)
+        skipped, twice = np.isnat(late), early < late
+        for piece in local:
+            which = np.searchsorted(clock.values, piece.time)
+            if (rows := np.flatnonzero(skipped[which])).size:
+                example = f"{format_time(piece.time[rows[0]])} in {piece.source}"
+                summary.loss(f"Rows left out for a time that {zone} skips", len(rows), example)
+                summary.warn("If a logger's clock never changes to summer time, give --tz as an offset, like +01:00.")
+            if (rows := np.flatnonzero(twice[which])).size:
+                repeated[piece.source].append((piece, rows, early[which[rows]]))
+            piece.time, piece.zone = late[which], "UTC"
     for source, found in repeated.items():
         _place_repeated_hour(found)
         example = f"{format_time(found[0][2][0])} UTC in {source}"
@@ -170,7 +170,7 @@ def _place_repeated_hour(found: list[tuple[Piece, np.ndarray, np.ndarray]]) -> N
 
 
 def to_dates(pieces: list[Piece], clock: Clock) -> None:
-    """Label daily rows by date. A stamp at midnight is such a label already, unless its format says that it is a moment."""
+    """Label daily rows by date. A stamp at midnight is that label, unless its format says that it ends a day."""
     for piece in pieces:
         if piece.instants or (piece.time.view("i8") % 86400).any():
             utc = pd.DatetimeIndex(piece.time).tz_localize(

@@ -12,14 +12,13 @@ from meteocli.ingest.columns import Field
 from meteocli.ingest.headers import split_unit
 from meteocli.ingest.job import AmbiguousError
 from meteocli.ingest.summary import Summary
-from meteocli.ingest.table import MISSING_WORDS
 
 # A code counts as one only where the variable could not have that value.
 _LARGE_CODES = (999, 999.9, 999.99, 6999, 7999, 8888, 9999, 9999.9, 32744, 32766, 32767, 32768, 99999, 99999.9)
 _CODES = np.array([99, 99.9, 99.99, 990, *_LARGE_CODES, 999998, 999999, 9999999])
-_MISSING = {word.casefold() for word in MISSING_WORDS} | {"missing", "inf", "-inf", "n.a.", "nil", "缺测", "—", "–"}
-_POINTS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw".split()
-_CHINESE_POINTS = "北 北东北 东北 东东北 东 东东南 东南 南东南 南 南西南 西南 西西南 西 西西北 西北 北西北".split()
+_MISSING = {"na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "nil", "m", "missing", "inf", "-inf", "缺测", "—", "–"}
+_POINTS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw".split()  # noqa: SIM905
+_CHINESE_POINTS = "北 北东北 东北 东东北 东 东东南 东南 南东南 南 南西南 西南 西西南 西 西西北 西北 北西北".split()  # noqa: SIM905
 _BEARINGS = {name: 22.5 * i for points in (_POINTS, _CHINESE_POINTS) for i, name in enumerate(points)}
 _WORDS = {
     "wind_direction": _BEARINGS | dict.fromkeys(("c", "calm", "vrb", "var", "variable", "cv", "静"), np.nan),
@@ -89,14 +88,16 @@ def in_table_unit(raw: np.ndarray, field: Field, summary: Summary, dtype: type =
 def _without_codes(raw: np.ndarray, field: Field, low: float, high: float, summary: Summary) -> np.ndarray:
     raw = _chinese_codes(raw, field)
     size = np.abs(raw)
-    coded = np.isin(size, _CODES.astype(raw.dtype)) | (size > 1e19)
+    suspect = (raw < low) | (raw > high) | ((size > 990) & (describe(field.name).unit != "hPa"))
+    if not suspect.any():
+        return raw
+    coded = suspect & (np.isin(size, _CODES.astype(raw.dtype)) | (size > 1e19))
     if np.isinf(high):
         # Nothing is known of this quantity, so a code is what lies far from the column's other values.
         reach = 1.5 * np.fmax.reduce(size[~coded], initial=0)
         coded &= (size >= 999) & ((size > reach) | (raw <= -9999))
     else:
-        nines = (size == raw.dtype.type(999.9)) & (describe(field.name).unit != "hPa")
-        coded &= (raw < low) | (raw > high) | nines
+        coded &= (raw < low) | (raw > high) | (size == raw.dtype.type(999.9))
     if coded.any():
         summary.count("Missing-value codes", coded.sum(), f"{raw[coded][0]:g} in {field.header}")
     return np.where(coded, np.nan, raw)
