@@ -19,45 +19,53 @@ _Z = 1.959964
 class Resampling:
     counts: np.ndarray  # `day, sample`: how often each day was drawn
     block: int
+    kept: float  # the share of a mean's variance that survives cutting the record into blocks
 
     @classmethod
     def of(cls, daily: Sums) -> "Resampling":
         """`daily` holds sums as `forecast, day, group`, for days that have cases."""
-        days, block = daily["weight"].shape[1], _block_length(daily)
+        days, rho = daily["weight"].shape[1], _autocorrelation(daily)
+        # Carlstein's length for an AR(1) series estimates a variance best; intervals want blocks half as long again.
+        best = (2 * rho / (1 - rho**2)) ** (2 / 3) * (1.5 * days) ** (1 / 3)
+        block = int(np.clip(round(1.5 * best), 1, days // 3))
         starts = np.random.default_rng(0).integers(days, size=(SAMPLES, -(-days // block), 1))
         drawn = ((starts + np.arange(block)) % days).reshape(SAMPLES, -1)[:, :days]
         counts = np.bincount((drawn * SAMPLES + np.arange(SAMPLES)[:, None]).ravel(), minlength=days * SAMPLES)
-        return cls(counts.reshape(days, SAMPLES).astype(float), block)
+        kept = 1 - 2 * rho * (1 - rho**block) / (block * (1 - rho**2))
+        return cls(counts.reshape(days, SAMPLES).astype(float), block, kept)
 
     def samples(self, daily: Sums) -> dict[str, np.ndarray]:
         """The sums of each sample, as `forecast, group, sample`."""
         return {name: sums.swapaxes(1, 2) @ self.counts for name, sums in daily.items()}
 
-    def interval(self, estimate: np.ndarray, samples: np.ndarray, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The middle 95% of the samples, stretched as Student's t is for a group whose `days` hold few blocks."""
+    def interval(self, estimate: np.ndarray, samples: np.ndarray, days: np.ndarray, positive: bool) -> np.ndarray:
+        """The middle 95% of the samples, stretched for what the blocks lose, and as Student's t is where they are few.
+
+        `days` counts each group's days with cases. A `positive` score is skewed, and is stretched in proportion.
+        """
         ordered = np.sort(samples.astype(np.float32), axis=-1)
         defined = np.count_nonzero(~np.isnan(ordered), axis=-1, keepdims=True)
         ends = np.take_along_axis(ordered, np.rint((defined - 1) * np.array([0.025, 0.975])).astype(int), axis=-1)
+        ends = np.stack([np.minimum(ends[..., 0], estimate), np.maximum(ends[..., 1], estimate)])
         blocks = np.maximum(days / self.block, 2)
-        stretch = _student(1.5 * (blocks - 1)) / _Z * np.sqrt(blocks / (blocks - 1))
+        stretch = _student(1.5 * (blocks - 1)) / _Z * np.sqrt(blocks / (blocks - 1) / self.kept)
+        if positive:
+            limits = estimate * np.divide(ends, estimate, out=np.ones_like(ends), where=estimate > 0) ** stretch
+        else:
+            limits = estimate + (ends - estimate) * stretch
         # A score that many samples lack rests on one or two spells of weather.
         sound = (days >= max(MIN_DAYS, 2 * self.block)) & (defined[..., 0] >= 0.9 * SAMPLES)
-        stretch = np.where(sound, stretch, np.nan)
-        below, above = np.maximum(estimate - ends[..., 0], 0), np.maximum(ends[..., 1] - estimate, 0)
-        return estimate - stretch * below, estimate + stretch * above
+        return np.where(sound, limits, np.nan)
 
 
-def _block_length(daily: Sums) -> int:
-    """Days in a block: more for a longer record, and for errors that persist more from one day to the next."""
+def _autocorrelation(daily: Sums) -> float:
+    """How alike one day's errors are to the next's, for the forecast whose errors persist most."""
     weight = daily["weight"].sum(axis=2)
     sums = np.concatenate([daily[name].sum(axis=2) for name in ("error", "absolute")])
     series = sums - weight * sums.sum(axis=1, keepdims=True) / weight.sum()
-    days = series.shape[1]
-    lagged = (series[:, 1:] * series[:, :-1]).sum(axis=1) / np.maximum(np.square(series).sum(axis=1), 1e-30)
-    rho = np.clip(lagged.max() + (1 + 3 * lagged.max()) / days, 0, 0.99)  # a short record understates it
-    # Carlstein's length for an AR(1) series estimates the variance best; intervals need longer blocks than that.
-    best = (2 * rho / (1 - rho**2)) ** (2 / 3) * (1.5 * days) ** (1 / 3)
-    return int(np.clip(round(2.5 * best), 1, max(1, days // 3)))
+    variation = np.square(series).sum(axis=1) + 1e-10 * np.square(sums).sum(axis=1) + 1e-30  # rounding is no signal
+    lagged = ((series[:, 1:] * series[:, :-1]).sum(axis=1) / variation).max()
+    return float(np.clip(lagged + (1 + 3 * lagged) / weight.size, 0, 0.9))  # a short record understates it
 
 
 def _student(freedom: np.ndarray) -> np.ndarray:

@@ -57,7 +57,10 @@ def _groups(scores: xr.Dataset) -> list[str]:
 
 
 def _keys(scores: xr.Dataset, where: dict[str, np.ndarray]) -> dict[str, list[Any]]:
-    keys = {dim: _at(scores[dim], where) for dim in ("forecast", "other", "variable") if dim in where}
+    keys: dict[str, list[Any]] = {}
+    for dim in ("forecast", "other", "variable"):
+        if dim in where:
+            keys[dim] = _at(scores[dim], where)
     for dim in _groups(scores):
         if dim == "lead":
             hours = _at(scores["lead"] / HOUR.to_timedelta64(), where)

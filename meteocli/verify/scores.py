@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 Sums = Mapping[str, np.ndarray]
 LOWER, HIGHER, NEITHER = -1, 1, 0
+ENDS = ("", "_low", "_high")  # of the names of a score and its interval
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def _spatial(sums: Sums, quantity: "Quantity") -> dict[str, np.ndarray]:
 
 
 def _events(sums: Sums, quantity: "Quantity") -> dict[str, np.ndarray]:
-    scores = {}
+    scores: dict[str, np.ndarray] = {}
     for event in (event.name for event in quantity.events):
         hits, warned, happened = (sums[f"{name}_{event}"] for name in ("hits", "warned", "happened"))
         either, chance = warned + happened - hits, warned * happened / sums["weight"]

@@ -80,12 +80,12 @@ class Scoring:
         observed = np.isfinite(cases.observed)
         own = [np.isfinite(forecast[""]) & observed for forecast in cases.forecasts]
         usable = np.logical_and.reduce(own) if len(own) > 1 else own[0]
-        known, scored = np.count_nonzero(observed), np.count_nonzero(usable)
-        flagged = 0 if cases.flagged is None else np.count_nonzero(cases.flagged & ~observed)
-        for counts, present in zip(self.left_out, map(np.count_nonzero, own), strict=True):
+        known, scored = _count(observed), _count(usable)
+        flagged = 0 if cases.flagged is None else _count(cases.flagged & ~observed)
+        for counts, present in zip(self.left_out, map(_count, own), strict=True):
             counts.update(flagged=flagged, unobserved=observed.size - known - flagged)
             counts.update(missing=known - present, unshared=present - scored)
-        self.scored += int(scored)
+        self.scored += scored
         return usable
 
     def _note_misses(self, cases: Cases, forecast: int, absolute: np.ndarray) -> None:
@@ -98,3 +98,7 @@ class Scoring:
             miss = Miss(sizes[field], cases.issue[field], cases.row[field], cases.lead[field], at[1], *values)
             if miss.size > 0:
                 kept[days[field]] = max(miss, kept.get(days[field], miss))
+
+
+def _count(mask: np.ndarray) -> int:
+    return int(np.count_nonzero(mask))

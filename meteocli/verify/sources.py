@@ -52,12 +52,11 @@ def path_of(data: xr.Dataset) -> Path:
 
 def gather(forecasts: Forecasts) -> list[Source]:
     """A mapping's entries as they are named; otherwise the data sets of each model, joined."""
-    if isinstance(forecasts, xr.Dataset):
-        forecasts = [forecasts]
-    if isinstance(forecasts, Mapping):
-        sources = [Source(str(name), [_checked(data)]) for name, data in forecasts.items()]
+    given = [forecasts] if isinstance(forecasts, xr.Dataset) else forecasts
+    if isinstance(given, Mapping):
+        sources = [Source(str(name), [_checked(data)]) for name, data in given.items()]
     else:
-        groups = _by_model([_checked(data) for data in forecasts])
+        groups = _by_model([_checked(data) for data in given])
         sources = [Source(name, parts) for name, parts in zip(_names(groups), groups, strict=True)]
     if not 0 < len(sources) <= MAX_FORECASTS:
         raise UsageError(

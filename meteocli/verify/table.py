@@ -26,7 +26,8 @@ def score_table(tally: Tally, quantity: Quantity, names: list[str], rank_by: str
         days = np.count_nonzero(daily["n"][0], axis=0)
         for column, values in estimates.items():
             drawn = samples[column] if column in samples else _differences(samples[column.removesuffix("_difference")])
-            limits[column][..., groups] = resampling.interval(values[..., groups], drawn, days)
+            positive = column in ("mae", "mse", "rmse", "pinball")
+            limits[column][..., groups] = resampling.interval(values[..., groups], drawn, days, positive)
         longest = max(longest, resampling.block * tally.days_per_sum)
     count = np.broadcast_to(tally.sums["n"].sum(axis=1), (len(names), tally.groups))
     arrays = {"n": count.round().astype(int)}

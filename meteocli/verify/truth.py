@@ -72,7 +72,7 @@ class Window:
             return repeat(self._observed)
         unflagged = self._placed(flags.observed_by(self._data, self._truth.name))
         flagged_at = self._placed(delay) + np.arange(len(unflagged), dtype=np.float32)[:, None]
-        still_unflagged = repeat(np.where(np.isnan(unflagged), np.nan, flagged_at)).T > issues - self._first
+        still_unflagged = issues - self._first < repeat(np.where(np.isnan(unflagged), np.nan, flagged_at)).T
         return np.where(still_unflagged.T, repeat(unflagged), repeat(self._observed))
 
     def _placed(self, values: np.ndarray) -> np.ndarray:
@@ -103,9 +103,9 @@ class Climatology:
             array.reshape(len(months) + 1, len(hours), -1)
             for array in _slot_sums(truth, used, slots, (len(months) + 1) * len(hours))
         )
-        enough = counts >= (CLIMATE_DAYS * per_day / len(hours) if is_earlier else 1)
+        fewest = CLIMATE_DAYS * per_day / len(hours) if is_earlier else 1
         with np.errstate(invalid="ignore", divide="ignore"):
-            means = np.where(enough, totals / counts, totals.sum(axis=0) / counts.sum(axis=0))
+            means = np.where(counts >= fewest, totals / counts, totals.sum(axis=0) / counts.sum(axis=0))
         means = np.angle(means, deg=True) % 360 if truth.circular else means
         first, last = (format_time(truth.local[row], daily=True) for row in (used[0], used[-1]))
         cycle = "month" if is_daily(truth.placed.data) else "month and hour"

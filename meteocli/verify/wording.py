@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -11,7 +12,7 @@ from meteocli.verify.bootstrap import MIN_DAYS
 from meteocli.verify.conditions import matches
 from meteocli.verify.evaluation import why_left_out
 from meteocli.verify.rows import GROUP_COLUMNS, Row
-from meteocli.verify.scores import SCORES, score_of
+from meteocli.verify.scores import ENDS, SCORES, score_of
 from meteocli.verify.terms import Quantity
 
 _HEADINGS = {
@@ -89,22 +90,38 @@ def _label(row: Row, column: str) -> object:
     return str(row[column]) if column == "year" else row[column]
 
 
+class Rival(NamedTuple):
+    """By how much the leading forecast beats another, with the interval of that."""
+
+    name: str
+    lead: float
+    low: float
+    high: float
+
+
+def closest_rival(table: xr.Dataset, rank_by: str) -> Rival | None:
+    """In one variable's ungrouped table: the best forecast that the leader does not clearly beat, or the second."""
+    if table.sizes["forecast"] < 2 or rank_by not in table or table[rank_by].isnull().any():
+        return None
+    leader, *others = ranking(table, rank_by)
+    rivals = []
+    for other in others:
+        pair = table.sel(forecast=leader, other=other)
+        lead, *ends = (SCORES[rank_by].sign * float(pair[f"{rank_by}_difference{end}"]) for end in ENDS)
+        rivals.append(Rival(other, lead + 0.0, min(ends) + 0.0, max(ends) + 0.0))
+    return next((rival for rival in rivals if not rival.low > 0), rivals[0])
+
+
 def verdict(table: xr.Dataset, rank_by: str) -> str:
-    """Which forecast is best in one variable's ungrouped table, and whether that could be chance."""
-    order = ranking(table, rank_by)
-    if len(order) < 2 or rank_by not in table or table[rank_by].isnull().any():
+    rival, leader, label = closest_rival(table, rank_by), ranking(table, rank_by)[0], SCORES[rank_by].label
+    if rival is None:
         return ""
-    label, sign = SCORES[rank_by].label, SCORES[rank_by].sign
-    pairs = [table.sel(forecast=order[0], other=other) for other in order[1:]]
-    leads = [sorted(sign * float(pair[f"{rank_by}_difference_{end}"]) for end in ("low", "high")) for pair in pairs]
-    if math.isnan(leads[0][0]):
-        return f"{order[0]} has the best {label}, but it takes {MIN_DAYS} days of cases to tell that from chance."
-    close = next((position for position, (low, _) in enumerate(leads) if not low > 0), None)
-    rival = close or 0
-    lead = f"{abs(float(pairs[rival][f'{rank_by}_difference'])):.3f} (95% interval {interval(*leads[rival])})"
-    if close is None:
-        return f"{order[0]} is best: its {label} beats that of {order[1]} by {lead}."
-    return f"No clear winner: {order[0]} leads {order[rival + 1]} in {label} by {lead}, which could be chance."
+    if math.isnan(rival.low):
+        return f"{leader} has the best {label}, but it takes {MIN_DAYS} days of cases to tell that from chance."
+    lead = f"{rival.lead:.3f} (95% interval {interval(rival.low, rival.high)})"
+    if rival.low > 0:
+        return f"* {leader} is best: its {label} beats that of {rival.name} by {lead}."
+    return f"No clear winner: {leader} leads {rival.name} in {label} by {lead}, which could be chance."
 
 
 def ranking(table: xr.Dataset, rank_by: str) -> list[str]:
@@ -125,7 +142,7 @@ def legend(table: xr.Dataset, quantity: Quantity, rank_by: str) -> list[str]:
     """What a reader of one variable's narrow tables needs to know."""
     lines = [f"Skill is the share of persistence's {'RMSE' if quantity.is_total else 'MAE'} that a forecast removes."]
     if table["n"].ndim == 1:
-        lines.append(("* " if table["winner"].any() else "") + verdict(table, rank_by))
+        lines.append(verdict(table, rank_by))
     elif table.sizes["forecast"] > 1:
         lines.append(f"* marks a forecast whose {SCORES[rank_by].label} beats every other by more than chance.")
     return [line for line in lines if line]
@@ -135,7 +152,7 @@ def brief(rows: Sequence[Row], asked: Sequence[str]) -> list[Row]:
     """Rows for a document: the scores asked for with their intervals, or else every score without."""
     keys = ["forecast", "variable", *(column for column in GROUP_COLUMNS if column in rows[0]), "n"]
     held = [name for name in rows[0] if f"{name}_low" in rows[0] and any(math.isfinite(row[name]) for row in rows)]
-    chosen = [name + end for wanted in asked for name in held if matches(name, wanted) for end in ("", "_low", "_high")]
+    chosen = [name + end for wanted in asked for name in held if matches(name, wanted) for end in ENDS]
     marked = any(row["winner"] for row in rows)
     return [
         {column: _label(row, column) for column in (*keys, *(chosen or held))}

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import scores
 import xarray as xr
+from scores.spatial import fss_2d
 
 from meteocli.data import new_grid, new_stations
 from meteocli.verify import evaluate
@@ -172,7 +173,7 @@ def test_cells_are_weighted_by_area():
 def test_fractions_skill_score():
     obs = weather.grid(days=3, shape=(9, 12))
     made = forecast(obs, issues=slice(0, 60, 5))
-    expected = scores.spatial.fss_2d(
+    expected = fss_2d(
         *paired(made, obs), event_threshold=10, window_size=(3, 3), spatial_dims=("lat", "lon"), zero_padding=False
     )
     assert one(made, obs, thresholds=[">10"], neighbourhood=3).fss_gt_10 == approx(expected, rel=1e-5)
