@@ -7,10 +7,11 @@ import numpy as np
 
 from meteocli.data.blocks import block_length, spans
 from meteocli.errors import UsageError, suggestion
-from meteocli.grid import fitting, patches
-from meteocli.grid.kriging import Solution, System
-from meteocli.grid.neighbours import rain_boost, rain_factors
+from meteocli.grid import fitting
+from meteocli.grid.kriging import Solution, System, spreads
+from meteocli.grid.neighbours import keep_dry
 from meteocli.grid.network import Network
+from meteocli.grid.patches import Patch, blend, split
 from meteocli.grid.points import Points, within
 from meteocli.grid.quantities import STANDARD_LAPSE, Quantity
 from meteocli.grid.threads import each
@@ -19,6 +20,7 @@ from meteocli.grid.variogram import Variogram
 ENGINES = ("fast", "pykrige")
 Z_95 = 1.959964
 Mapper = Callable[[np.ndarray], dict[str, np.ndarray]]  # from a network's layers to `frame, target` variables
+_Kriger = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray | None]]  # from `frame, site` to estimates and variances
 
 
 class Field:
@@ -35,8 +37,12 @@ class Field:
         self._fitting_sites = fitting.fitting_sites(network.sites, self.survey.sample)
         sample = self.survey.sample[:, self._fitting_sites]
         self._sample = sample[np.isfinite(sample).sum(axis=1) > 1]
-        sites, heights = network.sites[self._fitting_sites], network.has_heights and not plain
-        self.fit = fitting.fit(quantity, sites, self._sample, wanted, heights, climb=engine == "fast")
+        freedom = fitting.Freedom(
+            heights=network.has_heights and quantity.name != "sea_level_pressure" and not plain,
+            climb=engine == "fast",
+            nugget=not self.keeps_dry,
+        )
+        self.fit = fitting.fit(quantity, network.sites[self._fitting_sites], self._sample, wanted, freedom)
 
     def height_use(self) -> str:
         """In words; empty if heights are not used."""
@@ -50,85 +56,90 @@ class Field:
     def attrs(self) -> dict[str, str]:
         return {"variogram": str(self.fit.structure.variogram), "elevation_drift": self.height_use() or "none"}
 
-    def _rain_boost(self) -> float:
-        if not self.keeps_dry or not len(self._sample):
-            return 0
-        return rain_boost(self._sample, self._sample - self.fit.solve().errors, self.fit.sites)
+    def mapper(self, targets: Points, reach_km: float, variance: bool, on_terrain: bool) -> Mapper:
+        """Maps onto `targets`, missing where no station within `reach_km` reports."""
+        patches = self._patches(targets)
+        systems, scales = self._systems(patches), variance and not self.is_given
+        stretch = self._stretch(on_terrain) if scales else 1
+
+        def krige(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+            squares = [np.empty(0)] * len(patches)
+
+            def solve(number: int) -> list[np.ndarray]:
+                solution = Solution(systems[number], rows[:, patches[number].sites])
+                if scales:
+                    squares[number] = solution.squares()
+                return self._solve(solution, targets[patches[number].targets], reach_km, variance)
+
+            estimates, *variances = blend(patches, len(targets), solve)
+            if scales:
+                variances[0] *= stretch * spreads(np.hstack(squares))
+            return estimates, variances[0] if variance else None
+
+        return self._in_own_terms(krige, targets)
+
+    def _solve(self, solution: Solution, targets: Points, reach_km: float, variance: bool) -> list[np.ndarray]:
+        sites = solution.system.sites
+        if self.engine == "fast":
+            estimates, variances = solution.at(targets, variance)
+        else:
+            from meteocli.grid.reference import krige
+
+            estimates, variances = krige(self.fit.structure, sites, solution.values, targets)
+        if self.keeps_dry:
+            keep_dry(estimates, solution.values, sites, targets)
+        np.copyto(estimates, np.nan, where=_out_of_reach(solution.present, sites, targets, reach_km))
+        return [estimates, variances] if variance and variances is not None else [estimates]
+
+    def leaver(self, on_terrain: bool) -> Mapper:
+        """Maps onto each site from the others."""
+        targets = self.network.sites_on_terrain if on_terrain else self.network.sites
+        patches = self.site_patches()
+        systems, stretch = self._systems(patches), self._stretch(on_terrain)
+
+        def krige(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            def solve(number: int) -> list[np.ndarray]:
+                patch, solution = patches[number], Solution(systems[number], rows[:, patches[number].sites])
+                estimates, variances = solution.left_out(targets[patch.sites])
+                if self.keeps_dry:
+                    keep_dry(estimates, solution.values, solution.system.sites, None)
+                return [patch.at_targets(result) for result in (estimates, variances, solution.squares())]
+
+            estimates, variances, squares = blend(patches, len(targets), solve)
+            return estimates, variances if self.is_given else variances * stretch * spreads(squares, left_out=True)
+
+        return self._in_own_terms(krige, targets)
+
+    def site_patches(self) -> list[Patch]:
+        """Patches whose targets are the sites, each of them among its patch's own."""
+        numbers = np.arange(len(self.network.sites))
+        return [replace(p, sites=np.union1d(p.sites, numbers[p.targets])) for p in self._patches(self.network.sites)]
+
+    def _patches(self, targets: Points) -> list[Patch]:
+        return split(self.network.sites, self.survey.reports, self.survey.ever, targets)
+
+    def _systems(self, patches: list[Patch]) -> list[System]:
+        return list(each(lambda patch: System(self.fit.structure, self.network.sites[patch.sites]), patches))
 
     def _stretch(self, on_terrain: bool) -> float:
         """The factor on variances with which 95% intervals hold 95% of the fitted frames' left-out values."""
-        if self.is_given or self.fit.sample.size < 100:
+        if np.isfinite(self._sample).sum() < 40:
             return 1
         solution = self.fit.solve()
         targets = self.network.sites_on_terrain[self._fitting_sites] if on_terrain else self.fit.sites
         estimates, variances = solution.left_out(targets)
         if self.fit.heights:
             self.quantity.from_sea_level(estimates, variances, targets.height)
-        squares = (estimates - self._sample) ** 2 / np.maximum(variances * solution.spreads(left_out=True), 1e-30)
-        return float(np.clip(np.nanquantile(squares, 0.95) / Z_95**2, 0.25, 1e4))
+        expected = np.maximum(variances * spreads(solution.squares(), left_out=True), 1e-30)
+        return float(np.clip(np.nanquantile((estimates - self._sample) ** 2 / expected, 0.95) / Z_95**2, 0.25, 1e4))
 
-    def mapper(self, targets: Points, reach_km: float, variance: bool, on_terrain: bool) -> Mapper:
-        """Maps onto `targets`, missing where no station within `reach_km` reports."""
-        parts = patches.split(self.network.sites, self.survey.reports, self.survey.ever, targets)
-        stretch, boost = self._stretch(on_terrain) if variance else 1, self._rain_boost()
-
-        def solve(system: System, values: np.ndarray, patch: patches.Patch) -> list[np.ndarray]:
-            places, solution = targets[patch.targets], Solution(system, values)
-            if self.engine == "fast":
-                estimates, variances = solution.at(places, variance)
-            else:
-                from meteocli.grid.reference import krige
-
-                estimates, variances = krige(system.structure, system.sites, values, places)
-            if self.keeps_dry:
-                estimates = np.maximum(estimates, 0) * rain_factors(values, system.sites, places, boost)
-            np.copyto(estimates, np.nan, where=_out_of_reach(solution.present, system.sites, places, reach_km))
-            if not variance or variances is None:
-                return [estimates]
-            if not self.is_given:
-                variances *= stretch * solution.spreads()
-            return [estimates, variances]
-
-        return self._over(parts, targets, solve)
-
-    def leaver(self, on_terrain: bool) -> Mapper:
-        """Maps onto each site from the others."""
-        targets = self.network.sites_on_terrain if on_terrain else self.network.sites
-        stretch, boost = self._stretch(on_terrain), self._rain_boost()
-
-        def solve(system: System, values: np.ndarray, patch: patches.Patch) -> list[np.ndarray]:
-            solution = Solution(system, values)
-            estimates, variances = solution.left_out(targets[patch.sites])
-            if self.keeps_dry:
-                estimates = np.maximum(estimates, 0) * rain_factors(values, system.sites, None, boost)
-            if not self.is_given:
-                variances *= stretch * solution.spreads(left_out=True)
-            return [own_targets(estimates, patch), own_targets(variances, patch)]
-
-        return self._over(self.site_patches(), targets, solve)
-
-    def site_patches(self) -> list[patches.Patch]:
-        """Patches whose targets are the sites, each of them among its patch's own."""
-        sites = self.network.sites
-        parts = patches.split(sites, self.survey.reports, self.survey.ever, sites)
-        return [replace(part, sites=np.union1d(part.sites, np.arange(len(sites))[part.targets])) for part in parts]
-
-    def _over(
-        self,
-        parts: list[patches.Patch],
-        targets: Points,
-        solve: Callable[[System, np.ndarray, patches.Patch], list[np.ndarray]],
-    ) -> Mapper:
+    def _in_own_terms(self, krige: _Kriger, targets: Points) -> Mapper:
+        """Around the kriging: down to sea level and up again, and from layers back to variables."""
         sites, quantity = self.network.sites, self.quantity
-        systems = list(each(lambda part: System(self.fit.structure, sites[part.sites]), parts))
 
         def mapper(layers: np.ndarray) -> dict[str, np.ndarray]:
             given = layers.reshape(-1, len(sites))
-            rows = quantity.to_sea_level(given, sites.height) if self.fit.heights else given
-            estimates, *rest = patches.blend(
-                parts, len(targets), lambda at: solve(systems[at], rows[:, parts[at].sites], parts[at])
-            )
-            variances = rest[0] if rest else None
+            estimates, variances = krige(quantity.to_sea_level(given, sites.height) if self.fit.heights else given)
             if self.fit.heights:
                 quantity.from_sea_level(estimates, variances, targets.height)
                 _keep_constant(given, estimates, None if self.is_given else variances)
@@ -138,11 +149,6 @@ class Field:
             return quantity.finish(estimates.reshape(shape), None if variances is None else variances.reshape(shape))
 
         return mapper
-
-
-def own_targets(at_sites: np.ndarray, patch: patches.Patch) -> np.ndarray:
-    """Of values at a site patch's sites, those at its targets."""
-    return at_sites if isinstance(patch.targets, slice) else at_sites[:, np.searchsorted(patch.sites, patch.targets)]
 
 
 def _keep_constant(values: np.ndarray, estimates: np.ndarray, variances: np.ndarray | None) -> None:
@@ -156,10 +162,15 @@ def _keep_constant(values: np.ndarray, estimates: np.ndarray, variances: np.ndar
 
 def _out_of_reach(present: np.ndarray, sites: Points, targets: Points, km: float) -> np.ndarray:
     """`frame, target`: whether no reporting site is within `km`."""
-    far, reporting = np.empty((len(present), len(targets)), bool), present.astype(np.float32)
+    far = np.ones((len(present), len(targets)), bool)
 
     def fill(part: slice) -> None:
-        far[:, part] = reporting @ within(sites, targets[part], km).astype(np.float32) == 0
+        # A few of the sites settle most targets.
+        for some in (slice(None, None, 8), slice(None)):
+            unsure = part.start + np.flatnonzero(far[:, part].any(axis=0))
+            near = within(sites[some], targets[unsure], km).astype(np.float32)
+            where = part if len(unsure) == part.stop - part.start else unsure
+            far[:, where] = present[:, some].astype(np.float32) @ near == 0
 
     list(each(fill, spans(len(targets), block_length(4 * len(sites)))))
     return far

@@ -24,6 +24,15 @@ WORST_CONDITION = 1e8
 
 
 @dataclass(frozen=True)
+class Freedom:
+    """What a fit may use. Rain gets no nugget, which would spread each shower over the whole map as drizzle."""
+
+    heights: bool
+    climb: bool
+    nugget: bool
+
+
+@dataclass(frozen=True)
 class Fit:
     """`sample` is `frame, site` at `sites`: what was fitted, at sea level if `heights` are used."""
 
@@ -65,31 +74,33 @@ def fitting_sites(sites: Points, sample: np.ndarray) -> np.ndarray:
     return chosen[np.unique(np.argsort(distances(seeds, sites[chosen]))[:, :FIT_GROUP])]
 
 
-def fit(
-    quantity: Quantity, sites: Points, sample: np.ndarray, wanted: Variogram | list[str], heights: bool, climb: bool
-) -> Fit:
-    """`wanted` is a given variogram, or the models to choose from. `heights` and `climb` say what may be used."""
+def fit(quantity: Quantity, sites: Points, sample: np.ndarray, wanted: Variogram | list[str], freedom: Freedom) -> Fit:
+    """`wanted` is a given variogram, or the models to choose from."""
     given = isinstance(wanted, Variogram)
     plain = Fit(
         Structure(wanted if isinstance(wanted, Variogram) else Variogram(wanted[0], 1, 300, 0)), False, sites, sample
     )
     raised = replace(plain, heights=True, sample=quantity.to_sea_level(sample, sites.height))
     # Station pressure is meaningless without its height, whatever a few stations on a plain suggest.
-    best = raised if heights and quantity.name == "pressure" else plain
+    best = raised if freedom.heights and quantity.name == "pressure" else plain
     if not len(sample):
         return best
     best = _steadied(best) if given else _with_variogram(best, ["linear"])
-    if heights and (quantity.follows_height or _has_relief(sites, 0)):
+    if freedom.heights and (quantity.follows_height or _has_relief(sites, 0)):
         raised = _with_drift(raised.having(variogram=best.structure.variogram), 0)
         raised = raised if given else _with_drift(_with_variogram(raised, ["linear"]), 0)
         best = raised if best.heights else _best(best, [raised], HEIGHT_GAIN)
-    return best if isinstance(wanted, Variogram) else _rescaled(_refined(best, wanted, climb))
+    return best if isinstance(wanted, Variogram) else _rescaled(_refined(best, wanted, freedom))
 
 
-def _refined(best: Fit, models: list[str], climb: bool) -> Fit:
+def _refined(best: Fit, models: list[str], freedom: Freedom) -> Fit:
     if best.structure.drifts:
         best = _best(best, [_with_drift(best, 1)], GAIN)
-        best = _best(best, [best.having(climb=km) for km in CLIMBS if climb], GAIN)
+        best = _best(best, [best.having(climb=km) for km in CLIMBS if freedom.climb], GAIN)
+    if not freedom.nugget and len(models) > 1:
+        # Nor may its range be so short that, between gauges, the map falls back to the mean of them all.
+        longest = float(best.empirical().km[-1])
+        return best.having(variogram=Variogram("exponential", 1, longest, 0))
     best = _with_variogram(best, models)
     variogram = best.structure.variogram
     nuggets = [variogram.nugget * factor for factor in (0.02, 0.25, 0.5, 2, 4)]
@@ -142,7 +153,7 @@ def _best(current: Fit, others: Iterable[Fit], gain: float) -> Fit:
 def _rescaled(fitted: Fit) -> Fit:
     """Scaled so that the kriging variances match the squared errors. No weight changes."""
     solution, structure = fitted.solve(), fitted.structure
-    squares = (solution.errors**2 * solution.precisions)[solution.present]
+    squares = solution.squares()[solution.present]
     factor = max(np.minimum(squares, np.quantile(squares, 0.995)).mean(), 1e-6)
     drifts = tuple(replace(drift, precision=drift.precision / factor) for drift in structure.drifts)
     return replace(fitted, structure=Structure(structure.variogram.scaled(factor), drifts, structure.climb))

@@ -146,15 +146,9 @@ class Solution:
         """Each value less its estimate from the other sites."""
         return self.duals[:, : len(self.system.sites)] / self.precisions
 
-    def spreads(self, left_out: bool = False) -> np.ndarray:
-        """Each frame's variance as a multiple of the variogram's; with `left_out`, as seen without each site."""
-        squares = self.errors**2 * self.precisions
-        total, count = np.nansum(squares, axis=1, keepdims=True), np.isfinite(squares).sum(axis=1, keepdims=True)
-        if left_out:
-            total, count = total - squares, count - 1
-        # A handful of stations says little, so the variogram itself stands in for the rest.
-        lacking = np.maximum(FEW_SITES - count, 0)
-        return (total + lacking) / (count + lacking)
+    def squares(self) -> np.ndarray:
+        """The squared errors, each over its kriging variance."""
+        return self.errors**2 * self.precisions
 
     def at(self, targets: Points, variance: bool = False) -> tuple[np.ndarray, np.ndarray | None]:
         """Estimates and, if asked, kriging variances, as `frame, target`."""
@@ -179,3 +173,13 @@ class Solution:
         own_weights = self._forms(self._site_columns, columns)
         variances = own_weights**2 / self.precisions - self._forms(columns, columns)
         return self.duals @ sides - own_weights * self.errors, np.maximum(variances, 0)
+
+
+def spreads(squares: np.ndarray, left_out: bool = False) -> np.ndarray:
+    """Each frame's variance as a multiple of the variogram's; with `left_out`, as seen without each site."""
+    total, count = np.nansum(squares, axis=1, keepdims=True), np.isfinite(squares).sum(axis=1, keepdims=True)
+    if left_out:
+        total, count = total - squares, count - 1
+    # A handful of stations says little, so the variogram itself stands in for the rest.
+    lacking = np.maximum(FEW_SITES - count, 0)
+    return (total + lacking) / (count + lacking)

@@ -13,8 +13,8 @@ from meteocli.grid.points import Index, Points
 from meteocli.grid.threads import each
 
 GLOBAL_SITES = 2000
-PATCH_SITES = 40
-NEIGHBOURS = 16
+PATCH_SITES = 40  # a part with more is halved
+NEIGHBOURS = 16  # of each target, at least
 PROBES = 200
 
 
@@ -23,6 +23,10 @@ class Patch:
     sites: np.ndarray
     targets: Index
     weights: np.ndarray | None = None
+
+    def at_targets(self, at_sites: np.ndarray) -> np.ndarray:
+        """Where the targets are some of the sites: their part of a `frame, site` array."""
+        return at_sites if isinstance(self.targets, slice) else at_sites[:, np.searchsorted(self.sites, self.targets)]
 
 
 def split(sites: Points, reports: np.ndarray, ever: np.ndarray, targets: Points) -> list[Patch]:
@@ -70,8 +74,7 @@ def _halves(
     longest_axis = np.linalg.eigh(centred.T @ centred)[1][:, -1]
     along = sites @ longest_axis
     order, half = np.argsort(along), len(sites) // 2
-    # The band holds about one row of stations, and a fifth of a small part's width at most.
-    row = min(round(len(sites) ** 0.5 / 2), len(sites) // 10)
+    row = round(len(sites) ** 0.5)  # the band takes in a row of stations on each side
     low, high = along[order[[half - row - 1, half + row]]]
     position = (targets @ longest_axis - low) / max(high - low, 1e-9)
     for side, share in ((order[:half], 1 - position), (order[half:], position)):

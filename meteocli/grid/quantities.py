@@ -33,7 +33,7 @@ class Quantity:
 
     @property
     def is_rain(self) -> bool:
-        return self.name == "precipitation"
+        return self.name.startswith("precipitation") and not self.name.endswith("_probability")
 
     @property
     def follows_height(self) -> bool:

@@ -10,7 +10,7 @@ from meteocli.data.files import PathLike
 from meteocli.data.kinds import unit_of
 from meteocli.data.times import When
 from meteocli.errors import MeteoError
-from meteocli.grid.field import Z_95, Field, Mapper, own_targets
+from meteocli.grid.field import Z_95, Field, Mapper
 from meteocli.grid.neighbours import inverse_distance, nearest_other
 from meteocli.grid.network import Network
 from meteocli.grid.patches import blend
@@ -102,14 +102,14 @@ def _methods(network: Network, quantity: Quantity, wanted: Variogram | list[str]
             rows = layers.reshape(-1, len(sites))
 
             def solve(at: int) -> list[np.ndarray]:
-                return [own_targets(estimate(rows[:, parts[at].sites], sites[parts[at].sites]), parts[at])]
+                return [parts[at].at_targets(estimate(rows[:, parts[at].sites], sites[parts[at].sites]))]
 
             return quantity.finish(blend(parts, len(sites), solve)[0].reshape(layers.shape))
 
         return mapper
 
-    weighted = simple(lambda values, points: inverse_distance(values, points, None, power=2))
-    return [field.leaver(on_terrain=True), field.leaver(False), plain.leaver(False), weighted, simple(nearest_other)]
+    kriged = [field.leaver(on_terrain=True), field.leaver(on_terrain=False), plain.leaver(on_terrain=False)]
+    return [*kriged, simple(inverse_distance), simple(nearest_other)]
 
 
 def _sums(network: Network, part: xr.Dataset, methods: dict[Quantity, list[Mapper]], scored: np.ndarray) -> np.ndarray:

@@ -12,8 +12,11 @@ LAGS = 14
 
 
 def _spherical(lag: np.ndarray, exponent: float) -> np.ndarray:
-    np.minimum(lag, 1, out=lag)
-    return lag * (1.5 - 0.5 * lag * lag)
+    np.clip(lag, 0, 1, out=lag)
+    factor = np.square(lag)
+    factor *= -0.5
+    factor += 1.5
+    return np.multiply(lag, factor, out=lag)
 
 
 def _saturating(decay: np.ndarray) -> np.ndarray:
@@ -24,7 +27,7 @@ def _saturating(decay: np.ndarray) -> np.ndarray:
 MODELS: dict[str, Callable[[np.ndarray, float], np.ndarray]] = {
     "spherical": _spherical,
     "exponential": lambda lag, exponent: _saturating(np.multiply(lag, -3, out=lag)),
-    "gaussian": lambda lag, exponent: _saturating(-((7 / 4) ** 2) * lag * lag),
+    "gaussian": lambda lag, exponent: _saturating(np.multiply(np.square(lag, out=lag), -49 / 16, out=lag)),
     "linear": lambda lag, exponent: lag,
     "power": lambda lag, exponent: np.power(lag, exponent, out=lag),
 }
@@ -125,7 +128,9 @@ class Empirical:
             exponents = np.arange(0.3, 1.75, 0.1) if model == "power" else [1]
             shapes = [Variogram(model, 1, longest, 0, exponent) for exponent in exponents]
         else:
-            shapes = [Variogram(model, 1, km, 0) for km in np.geomspace(2 * self.km[0], 5 * longest, 30)]
+            # A Gaussian whose range lies far beyond the lags is a parabola, and its system is nearly singular.
+            ranges = np.geomspace(2 * self.km[0], (1.5 if model == "gaussian" else 5) * longest, 30)
+            shapes = [Variogram(model, 1, km, 0) for km in ranges]
         weights = 1 / np.maximum(self.semivariance, self.semivariance.max() / 100)
 
         def solved(shape: Variogram) -> Variogram:
