@@ -24,12 +24,25 @@ def animate(data: Sources, path: PathLike, **options: Unpack[Options]) -> None:
     if not request.datasets:
         raise UsageError("A GIF animates the maps of a data or forecast file.", "End the name in .png, .svg or .pdf.")
     with whole_file(path) as scratch, style.figure() as figure:
-        pictures = _pictures(figure, request)
-        # The first frame's colour bar holds every colour, so one palette serves them all and nothing flickers.
-        first = next(pictures).quantize(255, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
-        rest = [picture.quantize(palette=first, dither=Image.Dither.NONE) for picture in pictures]
+        first, *rest = _on_one_palette(_pictures(figure, request))
         durations = [*[_FRAME_MS] * len(rest), _LAST_FRAME_MS]
         first.save(scratch, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=False)
+
+
+def _on_one_palette(pictures: Iterator[Image.Image]) -> Iterator[Image.Image]:
+    """The first frame's commonest colours, among them its whole colour bar, serve every frame, so nothing flickers.
+
+    Pillow's own mapping to a given palette is approximate, and turns white to grey.
+    """
+    palette, index_of = None, np.zeros((256, 256, 256), np.uint8)
+    for picture in pictures:
+        counted = sorted(picture.getcolors(picture.width * picture.height) or (), reverse=True)
+        colours = np.array([colour for _, colour in counted])
+        palette = colours[:255] if palette is None else palette
+        index_of[*colours.T] = ((palette**2).sum(axis=1) - 2.0 * colours @ palette.T).argmin(axis=1)  # the nearest
+        indexed = Image.fromarray(index_of[*np.moveaxis(np.asarray(picture), -1, 0)])
+        indexed.putpalette(palette.ravel().tolist())
+        yield indexed
 
 
 def _pictures(figure: Figure, request: Request) -> Iterator[Image.Image]:

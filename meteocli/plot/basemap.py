@@ -14,15 +14,15 @@ from meteocli.data.kinds import is_grid, place_dims
 from meteocli.errors import MeteoError, import_extra
 from meteocli.plot import style
 
-_FLATTEST, _TALLEST = 0.4, 1.5
+_FLATTEST, _TALLEST = 0.4, 2.0
 NO_DATA = "#eceff1"
 # Layer: line width, opacity, and the widest map, in degrees, that shows it.
 _LAYERS = {
     "small_provinces": (0.4, 0.45, 15),
     "large_provinces": (0.5, 0.6, 80),
-    "lakes": (0.5, 0.6, 400),
-    "borders": (0.7, 0.85, 400),
-    "coasts": (0.7, 1.0, 400),
+    "lakes": (0.5, 0.6, np.inf),
+    "borders": (0.7, 0.85, np.inf),
+    "coasts": (0.7, 1.0, np.inf),
 }
 
 
@@ -51,8 +51,10 @@ class Basemap:
         # The map is cut at the widest gap between stations, wherever 180° lies.
         lon = np.roll(lon, -1 - np.diff(lon, append=lon[0] + 360).argmax())
         west, width = (lon[0] + 180) % 360 - 180, (lon[-1] - lon[0]) % 360
-        margin = max(0.08 * max(width, np.ptp(lat)), 0.1)
+        margin = max(0.08 * max(width, np.ptp(lat)), 0.2)
         south, north = max(lat.min() - margin, -90), min(lat.max() + margin, 90)
+        if width + 2 * margin > 360:
+            return cls(-180, 180, south, north, None, borders)._widened()
         return cls(west - margin, west + width + margin, south, north, None, borders)._widened()
 
     def _widened(self) -> "Basemap":

@@ -33,6 +33,11 @@ def error_maps(figure: Figure, request: Request) -> tuple[str, str]:
     ground = Basemap.around(paired[0][0], request.borders)
     rows = [[Field.read(pair, "observed", ground, maps.PANEL_CELLS) for pair in paired[0]]]
     rows += [[Field.read(pair, "error", ground, maps.PANEL_CELLS) for pair in pairs] for pairs in paired]
+    if not any(np.isfinite(field.values).any() for row in rows[1:] for field in row):
+        raise MeteoError(
+            f"No {name} was both forecast and observed at those times and places.",
+            "See what each file holds with: meteocli info FILE",
+        )
     grid = maps.map_grid(figure, ground, len(rows), len(frames))
     observed = value_scale(obs, name, (field.values for field in rows[0]), request.limits)
     errors = error_scale((field.values for row in rows[1:] for field in row), style.unit_shown(obs, name))

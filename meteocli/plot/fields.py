@@ -40,9 +40,9 @@ class Field:
     def paint(self, axes: Axes, scale: Scale, smooth: bool = True, size: float = 1) -> None:
         if self.values.ndim == 1:
             known = np.isfinite(self.values)
-            area = size * float(np.clip(6000 / len(self.values), 4, 70))
+            area = size * float(np.clip(9000 / len(self.values), 4, 70))
             axes.scatter(self.x[~known], self.y[~known], area / 4, style.MUTED, marker="x", linewidths=0.6, zorder=3)
-            dots: style.Look = {"edgecolors": style.INK, "linewidths": 0.5 if area > 10 else 0.1, "zorder": 4}
+            dots: style.Look = {"edgecolors": style.INK, "linewidths": float(np.clip(area / 25, 0.1, 0.5)), "zorder": 4}
             axes.scatter(
                 self.x[known], self.y[known], area, self.values[known], cmap=scale.cmap, norm=scale.norm, **dots
             )

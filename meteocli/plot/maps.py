@@ -9,7 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from meteocli.data.axis import between, count_steps, step_of, time_attrs
+from meteocli.data.axis import count_steps, step_of, time_attrs
 from meteocli.data.kinds import is_forecast, is_grid, select_stations
 from meteocli.data.times import format_span, format_time, parse_time
 from meteocli.errors import MeteoError, UsageError
@@ -78,7 +78,8 @@ class Mapper:
         if not np.isfinite(field.values).any():
             axes.text(0.5, 0.5, "No values", ha="center", va="center", transform=axes.transAxes, zorder=6)
         if not is_grid(frame):
-            key.append(f"{np.isfinite(field.values).sum():,} of {len(field.values):,} stations (×: no value)")
+            known, count = np.isfinite(field.values).sum(), len(field.values)
+            key.append(f"{known:,} of {count:,} stations" + " (×: no value)" * int(known < count))
         elif np.isnan(field.values).any():
             key.append("Grey: no value")
         return key
@@ -166,10 +167,7 @@ def timeline(request: Request, data: xr.Dataset, name: str, steps: int) -> xr.Da
         return selection.window(request, data, [name], steps * apart // 2 or steps)
     if request.lead:
         return selection.window(request, selection.at_lead(data, request.lead), [name], steps)
-    run = selection.run_of(data, selection.issue_of(request, data))
-    if not (part := between(run, request.start, request.end)).sizes["time"]:
-        raise _not_covered(run, "the period asked for")
-    return part
+    return selection.asked_run(request, data)
 
 
 def spaced(request: Request, frames: xr.Dataset, limit: int, usual: int) -> xr.Dataset:
@@ -201,15 +199,18 @@ def _one_time(request: Request, data: xr.Dataset, name: str) -> xr.Dataset:
                 issues = issues[: max(1, issues.searchsorted(latest, "right"))]
             data = selection.run_of(data, issues[-1])
     if request.time is None:
-        return selection.window(request, data, [name], 1).isel(time=[-1])
+        recent = selection.window(request, data, [name], 6).isel(time=slice(-6, None))
+        if is_grid(data):
+            return recent.isel(time=[-1])
+        # Few stations report between the main hours, and the newest reports may still be coming in.
+        counts = recent[name].count("station").values
+        return recent.isel(time=np.flatnonzero(2 * counts >= counts.max())[-1:])
     data = data if "lead" in data.coords else data.assign_attrs(time_attrs(data))
     away = abs(data.indexes["time"] - parse_time(request.time))
     if away.min() >= selection.step_at(data):
-        raise _not_covered(data, format_time(request.time))
+        first, last = (format_time(stamp) for stamp in data["time"].values[[0, -1]])
+        source = "The nearest forecast" if "lead" in data.coords else "The data"
+        raise MeteoError(
+            f"There is no map for {format_time(request.time)}.", f"{source} runs from {first} to {last} UTC."
+        )
     return data.isel(time=[away.argmin()])
-
-
-def _not_covered(frames: xr.Dataset, asked: str) -> MeteoError:
-    first, last = (format_time(stamp) for stamp in frames["time"].values[[0, -1]])
-    source = "The nearest forecast" if "lead" in frames.coords else "The data"
-    return MeteoError(f"There is no map for {asked}.", f"{source} runs from {first} to {last} UTC.")

@@ -27,7 +27,7 @@ def meteogram(figure: Figure, request: Request) -> tuple[str, str]:
         raise UsageError("A meteogram shows one place.", "Give one --station, or compare several with --kind series.")
     place, clock = places[0], request.clock
     issues = {name: selection.issue_of(request, data) for name, data in request.forecasts.items()}
-    runs = {name: selection.run_of(data, issues[name]) for name, data in request.forecasts.items()}
+    runs = {name: selection.asked_run(request, data) for name, data in request.forecasts.items()}
     tracks = _forecast_tracks(runs, place, with_ranges=2)
     if len(set(issues.values())) > 1:
         tracks = [

@@ -115,6 +115,10 @@ def flags(figure: Figure, request: Request) -> tuple[str, str]:
     for axes, name in zip(panels, names, strict=True):
         traces.draw_series(axes, series, name, color=style.GREY, label="Passed")
         bits, raw = series[f"{name}_qc"].values.astype(int), series[f"{name}_raw"].values
+        # A wild value is drawn at the edge, so that it does not flatten the series.
+        low, high = axes.get_ylim()
+        shown = np.clip(raw, 2 * low - high, 2 * high - low) if np.isfinite(observed(series, name)).any() else raw
+        wild = raw[np.abs(raw - shown) > 0]
         for position, check in enumerate(_CHECKS):
             if (caught := bits & check > 0).any():
                 look: style.Look = {
@@ -123,8 +127,11 @@ def flags(figure: Figure, request: Request) -> tuple[str, str]:
                     "zorder": 3,
                 }
                 label = f"{str(check.name).capitalize()} check"
-                axes.plot(*traces.thinned(times[caught], raw[caught]), linestyle="", mew=0, ms=5.5, label=label, **look)
-        axes.set_title(f"{counts[name]:,} of {np.isfinite(raw).sum():,} flagged", loc="right", size=8.5, pad=2)
+                axes.plot(
+                    *traces.thinned(times[caught], shown[caught]), linestyle="", mew=0, ms=5.5, label=label, **look
+                )
+        note = f"; {len(wild):,} off the scale, reaching {max(wild, key=abs):.4g}" if len(wild) else ""
+        axes.set_title(f"{counts[name]:,} of {np.isfinite(raw).sum():,} flagged{note}", loc="right", size=8.5, pad=2)
         axes.set_ylabel(style.with_unit(style.quantity(name), style.unit_shown(data, name), 16))
     if request.limits:
         panels[0].set_ylim(request.limits)

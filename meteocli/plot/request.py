@@ -118,6 +118,8 @@ class Request:
     def _check(self) -> None:
         if not self.datasets and not self.models:
             raise UsageError("There is nothing to plot.", "Give a data, forecast or model file.")
+        if self.lead and not self.forecasts:
+            raise UsageError("--lead picks among forecasts, and none was given.", "Leave it out.")
         if max(len(self.forecasts), len(self.models)) > MAX_FORECASTS:
             raise UsageError(f"A picture compares at most {MAX_FORECASTS} forecasts or models.", "Give fewer files.")
         kinds = [kind_name(data) for data in self.observations]

@@ -16,11 +16,12 @@ from matplotlib.ticker import MaxNLocator
 from meteocli.data.cf import variable_attrs
 from meteocli.data.kinds import unit_of
 from meteocli.data.names import split_name
-from meteocli.data.variables import describe
+from meteocli.data.variables import VARIABLES, describe
 from meteocli.plot import style
 
 Extend = Literal["neither", "min", "max", "both"]
 _RAIN_LEVELS = np.array([0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000])
+_LEAST_DEGREES = 4
 _SAMPLE = 20_000
 # By unit: a ColorBrewer or viridis map, and the part of it in use. Its darkest end would hide the coastlines.
 _COLOURS = {
@@ -44,7 +45,10 @@ class Scale:
 
     def draw(self, figure: Figure, beside: Sequence[Axes], slender: float = 28) -> None:
         levels = np.asarray(self.norm.boundaries)
-        ticks = levels if len(levels) <= min(12, slender / 2) else levels[int(0 in levels[1::2]) :: 2]
+        stride = -(-len(levels) // int(min(13, slender / 2)))
+        ticks = levels[
+            np.abs(levels / (stride * np.diff(levels).max()) % 1 - 0.5)[:stride].argmax() :: stride
+        ]  # the round ones
         colours = ScalarMappable(self.norm, self.cmap)
         bar = figure.colorbar(colours, ax=beside, extend=self.extend, ticks=ticks, aspect=slender, pad=0.02)
         bar.ax.set_yticklabels([f"{tick + 0:.10g}".replace("-", "−") for tick in ticks])
@@ -56,7 +60,8 @@ def describe_variable(data: xr.Dataset, name: str) -> tuple[str, str]:
     """What a variable or a companion of one is called, and its unit."""
     suffix = split_name(data, name)[1]
     if not suffix:
-        return style.quantity(name), style.unit_shown(data, name)
+        words = name if name in VARIABLES else str(data[name].attrs.get("long_name") or name)
+        return style.quantity(words), style.unit_shown(data, name)
     attrs = variable_attrs(data, name)
     unit = style.squared(unit_of(data, name)) if suffix == "_variance" else attrs.get("units", "")
     return style.quantity(attrs["long_name"]), unit
@@ -73,13 +78,16 @@ def value_scale(
         levels = np.linspace(0, 1, 11)
     elif limits is None and base.resampling == "direction" and unit == "degree":
         levels = np.linspace(0, 360, 13)
-    elif limits is None and base.name == "precipitation" and unit.startswith("mm"):
+    elif limits is None and base.name.startswith("precipitation") and unit.startswith("mm"):
         scale = _stepped(
             _RAIN_LEVELS[: max(6, np.searchsorted(_RAIN_LEVELS, sample.max()) + 1)], sample, colours, label
         )
         return Scale(scale.cmap.with_extremes(under="white"), scale.norm, scale.extend, label)
     else:
-        levels = _levels(limits or np.quantile(sample, [0.002, 0.998]), exact=limits is not None)
+        ends = np.quantile(sample, [0.002, 0.998])
+        if unit == "degC":  # or half a degree would run from deep blue to deep red
+            ends += np.array([-0.5, 0.5]) * max(_LEAST_DEGREES - np.ptp(ends), 0)
+        levels = _levels(limits or ends, exact=limits is not None)
     return _stepped(levels, sample, colours, label)
 
 
@@ -101,7 +109,7 @@ def _levels(ends: Sequence[float] | np.ndarray, exact: bool) -> np.ndarray:
     low, high = ends
     if np.isclose(low, high, rtol=1e-6, atol=0):
         low, high = low - 1, high + 1
-    levels = np.asarray(MaxNLocator(18, steps=[1, 2, 5, 10]).tick_values(low, high)).round(12)
+    levels = np.asarray(MaxNLocator(24, steps=[1, 2, 5, 10]).tick_values(low, high)).round(12)
     if exact:
         margin = (levels[1] - levels[0]) / 2
         return np.r_[low, levels[(levels > low + margin) & (levels < high - margin)], high]

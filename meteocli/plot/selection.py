@@ -150,6 +150,18 @@ def run_of(forecast: xr.Dataset, issue: pd.Timestamp) -> xr.Dataset:
     return _along_time(forecast, forecast.sel(issue_time=issue), "lead")
 
 
+def asked_run(request: Request, forecast: xr.Dataset) -> xr.Dataset:
+    """The issue that --time picks, between --from and --to."""
+    run = run_of(forecast, issue_of(request, forecast))
+    if not (part := between(run, request.start, request.end)).sizes["time"]:
+        first, last = (format_time(stamp) for stamp in run["time"].values[[0, -1]])
+        raise MeteoError(
+            f"The forecast runs from {first} to {last} UTC, outside the period asked for.",
+            "Pick another issue with --time, or show one lead of every issue with --lead.",
+        )
+    return part
+
+
 def with_lead(forecast: xr.Dataset, lead: pd.Timedelta) -> xr.Dataset:
     if lead not in forecast.indexes["lead"]:
         leads = [format_span(span) for span in forecast.indexes["lead"]]

@@ -29,7 +29,7 @@ _PANELS = {
     "Relative humidity": ("relative_humidity",),
 }
 _COLOURS = {"temperature": style.RED, "temperature_max": style.WINE, "temperature_min": style.SKY}
-_COLOURS |= {"dewpoint": style.GREEN, "precipitation": style.BLUE, "wind_gust": style.PINK}
+_COLOURS |= {"dewpoint": style.GREEN, "wind_gust": style.PINK}
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)))
 
 
@@ -107,7 +107,13 @@ def _draw_panel(axes: Axes, label: str, names: list[str], tracks: list[Track], s
                 continue
             if colour is None:
                 own_label = style.quantity(name) if len(names) > 1 else "_"
-                traces.draw_series(axes, series, name, color=_COLOURS.get(name, style.INK), label=own_label)
+                traces.draw_series(
+                    axes,
+                    series,
+                    name,
+                    color=style.BLUE if name.startswith("precipitation") else _COLOURS.get(name, style.INK),
+                    label=own_label,
+                )
             else:
                 look: style.Look = {
                     "color": colour,
@@ -118,11 +124,12 @@ def _draw_panel(axes: Axes, label: str, names: list[str], tracks: list[Track], s
         if position and tracks[0].colour:
             axes.plot([], [], color=style.MUTED, linestyle=_DASHES[position], label=style.quantity(name))
     words = label if len(names) > 1 else style.quantity(names[0])
-    unit = next((style.unit_shown(track.series, names[0]) for track in sources if names[0] in track.series), "")
+    units = [style.unit_shown(track.series, names[0]) for track in sources if names[0] in track.series]
+    unit = " or ".join(dict.fromkeys(units))  # totals of different steps
     if label == "Precipitation":
         _draw_chance(axes, sources)
     axes.set_ylabel(style.with_unit(words, unit, 16))
-    if label in ("Precipitation", "Wind"):
+    if label == "Wind" or traces.is_total(names[0]):
         axes.set_ylim(-0.03 * axes.get_ylim()[1], None)
     if label == "Wind":
         _draw_barb_rows(axes, sources, span)

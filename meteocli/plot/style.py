@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import matplotlib as mpl
+import pandas as pd
 import xarray as xr
 from matplotlib import font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -25,9 +26,9 @@ from matplotlib.text import Text
 
 from meteocli.data.axis import step_of
 from meteocli.data.kinds import unit_of
-from meteocli.data.times import format_span
+from meteocli.data.times import format_span, parse_span
 from meteocli.data.units import symbol
-from meteocli.data.variables import describe
+from meteocli.data.variables import describe, own_period
 
 log = logging.getLogger(__name__)
 
@@ -138,12 +139,17 @@ def quantity(name: str) -> str:
     return words[:1].upper() + words[1:]
 
 
+def period_of(data: xr.Dataset, name: str) -> pd.Timedelta:
+    """How long a total took to gather: the data's step, unless its name says otherwise, as `precipitation_6h` does."""
+    return parse_span(own_period(name) or data.attrs.get("time_step") or step_of(data))
+
+
 def unit_shown(data: xr.Dataset, name: str) -> str:
     """A variable's unit; that of a total also says over how long, as in `mm/3h`."""
     unit = unit_of(data, name)
     if describe(name).resampling != "total":
         return unit
-    step = format_span(data.attrs.get("time_step") or step_of(data))
+    step = format_span(period_of(data, name))
     return f"{symbol(unit)}/{ {'1h': 'h', '1d': 'day'}.get(step, step) }"
 
 

@@ -14,13 +14,15 @@ from matplotlib.path import Path
 
 from meteocli.data.flags import Flag, observed
 from meteocli.data.sun import sun_height
+from meteocli.data.times import DAY
 from meteocli.data.units import convert
 from meteocli.data.variables import describe
 from meteocli.plot import style
 from meteocli.plot.selection import Place, step_at
 
 _BUCKETS = 2000  # more than the pixels across
-_BARBS = 40
+_BARBS = 42
+_BARB_GAPS = np.array([10, 30, 60, 120, 180, 360, 720, 1440, 2880], "m8[m]")
 _NIGHTS = 21
 _BARB = Path([(-1, 0), (0.8, 0), (1, 0.7)])
 _BARB_KEY, _RANGE_KEY, _FILLED_KEY, _NIGHT_KEY = "10 kt (5 m/s)", "10–90% range", "Filled, not observed", "Night"
@@ -33,8 +35,8 @@ _COMPASS = {0: "N", 90: "E", 180: "S", 270: "W", 360: "N"}
 def draw_series(axes: Axes, series: xr.Dataset, name: str, slot: tuple[int, int] = (0, 1), **look: Any) -> None:
     """A variable with its range and its filled values. Bars take one `slot` (which, of how many) in each step."""
     times, values = series["time"].values, observed(series, name)
-    if name == "precipitation":
-        _draw_bars(axes, series, values, slot, color=look["color"], label=look["label"])
+    if is_total(name):
+        _draw_bars(axes, series, name, slot, color=look["color"], label=look["label"])
     elif describe(name).resampling == "direction":
         axes.plot(*thinned(times, values), "o", markersize=2.5, color=look["color"], label=look["label"])
         axes.set_yticks(list(_COMPASS), [f"{point} {degrees}" for degrees, point in _COMPASS.items()])
@@ -83,7 +85,7 @@ def thinned(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 def _draw_range(axes: Axes, series: xr.Dataset, name: str, colour: str) -> None:
     low, high = series[f"{name}_p10"].values, series[f"{name}_p90"].values
-    step = ("mid" if _is_dated(series) else "pre") if name == "precipitation" else None
+    step = ("mid" if _is_dated(series) else "pre") if is_total(name) else None
     times, spacing = series["time"].values, np.diff(series["time"].values)
     gaps = np.flatnonzero(spacing > np.median(spacing)) + 1 if len(spacing) else np.array([], int)
     low, high = np.insert(low, gaps, np.nan), np.insert(high, gaps, np.nan)
@@ -99,20 +101,24 @@ def draw_band(axes: Axes, x: np.ndarray, low: np.ndarray, high: np.ndarray, step
         axes.fill_between(x, low, high, step=step, linewidth=0, alpha=0.2, zorder=1.5, **look)
 
 
+def is_total(name: str) -> bool:
+    return describe(name).resampling == "total"
+
+
 def _is_dated(series: xr.Dataset) -> bool:
-    return bool(step_at(series) >= pd.Timedelta(days=1))
+    return bool(step_at(series) >= DAY)
 
 
-def _draw_bars(axes: Axes, series: xr.Dataset, values: np.ndarray, slot: tuple[int, int], **look: Any) -> None:
-    """Each total over the step that ends at its stamp, or on its date."""
-    times, step = series["time"].values, step_at(series) / pd.Timedelta(days=1)
+def _draw_bars(axes: Axes, series: xr.Dataset, name: str, slot: tuple[int, int], **look: Any) -> None:
+    """Each total over the period that ends at its stamp, or on its date."""
+    times, values, step = series["time"].values, observed(series, name), style.period_of(series, name) / DAY
     draw_line(axes, times, values * 0, color=look["color"], linewidth=0.8, gid="baseline")  # dry, as against missing
     times, values = thinned(times[values > 0], values[values > 0])
     width = 0.86 * step / slot[1]
     left = date2num(times) - step * (0.43 if _is_dated(series) else 0.93) + slot[0] * width
     x = np.column_stack([left, left, left + width, left + width])
     y = values[:, None] * np.array([0, 1, 1, 0])
-    axes.add_collection(PolyCollection(list(np.stack([x, y], axis=-1)), linewidths=0.5, gid="bars", **look))
+    axes.add_collection(PolyCollection(list(np.stack([x, y], axis=-1)), linewidths=0.5, snap=False, gid="bars", **look))
     axes.update_datalim([(date2num(series["time"].values[0]), 1)])  # drizzle does not fill the panel
     axes.autoscale_view()
 
@@ -124,7 +130,8 @@ def draw_barbs(axes: Axes, series: xr.Dataset, span: np.timedelta64, height: flo
     if not len(known):
         return
     times, step = series["time"].values, step_at(series).to_timedelta64()
-    apart = step * int(np.ceil(span / _BARBS / step))
+    least = max(span / _BARBS, step)
+    apart = next((gap for gap in _BARB_GAPS if gap >= least), least)
     since = times[known] - np.datetime64("2000-01-01", "ns")  # a fixed origin lines the rows up
     firsts = np.unique(since // apart, return_index=True)[1]
     shown = known[firsts][(since[firsts] % apart < step) | (since[firsts] % apart <= apart / 3)]

@@ -57,7 +57,7 @@ def test_help_lists_every_kind(cli):
     [
         ("absent.nc", 1, "does not exist"),
         ("obs.nc --kind mpa", 2, "Did you mean map?"),
-        ("obs.nc --var temp", 1, "Did you mean temperature?"),
+        ("obs.nc --var temprature", 1, "Did you mean temperature?"),
         ("obs.nc --station S9", 1, "no station 'S9'"),
         ("obs.nc --time 2020-01-01", 1, "It runs from 2021-03-01"),
         ("obs.nc --from 2021-03-05 --to 2021-03-02", 2, "--from is after --to"),

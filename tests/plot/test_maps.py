@@ -67,7 +67,12 @@ def test_a_station_map_leaves_out_filled_values(obs):
     obs["temperature_qc"] = ("time", "station"), np.zeros(obs.temperature.shape, int) + np.array([0, 16384, 0, 0])
     crosses, dots = plot(obs, kind="map").axes[0].collections
     assert np.array_equal(dots.get_array(), obs.temperature.values[-1, [0, 2, 3]])
-    assert crosses.get_offsets().tolist() == [[obs.lon.values[1], obs.lat.values[1]]]
+    assert np.allclose(crosses.get_offsets(), [[obs.lon[1], obs.lat[1]]])
+
+
+def test_the_default_station_map_skips_an_hour_when_few_report(obs):
+    obs.temperature[-1, 1:] = np.nan
+    assert "20 Mar 2021 22:00" in plot(obs, kind="map").texts[0].get_text()
 
 
 def test_a_forecast_map_is_the_newest_forecast_for_that_time():
@@ -124,9 +129,9 @@ def test_an_animation_keeps_one_colour_for_one_value(tmp_path):
     values = np.array([5.0, 25, 5, 15])[:, None, None] + np.zeros((2, 2))
     animate(new_grid(TIMES, [-41, -40], [-130, -129], {"temperature": values}), tmp_path / "map.gif")
     with Image.open(tmp_path / "map.gif") as gif:
-        middles = [
-            frame.convert("RGB").getpixel((gif.width // 2, gif.height // 2)) for frame in ImageSequence.Iterator(gif)
-        ]
+        frames = [frame.convert("RGB") for frame in ImageSequence.Iterator(gif)]
+    middles = [frame.getpixel((frame.width // 2, frame.height // 2)) for frame in frames]
+    assert {frame.getpixel((0, 0)) for frame in frames} == {(255, 255, 255)}
     assert len(middles) == 4 and middles[0] == middles[2] and len(set(middles)) == 3
     assert middles[0][2] > middles[0][0] and middles[1][0] > middles[1][2]  # cold is blue, warm is red
     with pytest.raises(UsageError, match="limit is 240"):

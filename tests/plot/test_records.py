@@ -29,10 +29,11 @@ def test_one_stations_availability_is_by_variable(obs):
 
 
 def test_qc_marks_the_raw_value_at_the_station_with_most_flags(obs):
-    obs.temperature[[100, 200, 300], 2] = 80
+    obs.temperature[[100, 200, 300], 2] = 800
     figure = plot(qc(obs), kind="qc")
     marks = drawn(figure, "Range check")
-    assert np.array_equal(marks.get_xdata(), obs.time.values[[100, 200, 300]]) and set(marks.get_ydata()) == {80}
+    assert np.array_equal(marks.get_xdata(), obs.time.values[[100, 200, 300]]) and 30 < marks.get_ydata().min() < 60
+    assert "3 of 480 flagged; 3 off the scale, reaching 800" in words(figure)
     assert np.nanmax(figure.axes[0].lines[0].get_ydata()) < 30 and "Quality control at S02" in words(figure)
     assert_tidy(figure)
 

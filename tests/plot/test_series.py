@@ -51,9 +51,16 @@ def test_three_hourly_reports_are_joined_but_an_outage_is_not():
     assert np.isnan(line.get_ydata()).tolist() == [False] * 4 + [True] + [False] * 2
 
 
-@pytest.mark.parametrize(("step", "before", "after", "unit"), [("3h", 3, 0, "mm/3h"), ("1D", 12, 12, "mm/day")])
-def test_a_rain_bar_covers_its_own_period(step, before, after, unit):
-    data = one_station({"precipitation": [0, 0, 7, 0]}, step)
+@pytest.mark.parametrize(
+    ("name", "step", "before", "after", "unit"),
+    [
+        ("precipitation", "3h", 3, 0, "mm/3h"),
+        ("precipitation", "1D", 12, 12, "mm/day"),
+        ("precipitation_6h", "1h", 6, 0, "mm/6h"),
+    ],
+)
+def test_a_rain_bar_covers_its_own_period(name, step, before, after, unit):
+    data = one_station({name: [0, 0, 7, 0]}, step)
     figure = plot(data)
     (bar,) = figure.axes[0].collections[0].get_paths()
     hours = (bar.vertices[:, 0] - date2num(data.time.values[2])) * 24

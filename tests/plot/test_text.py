@@ -22,7 +22,8 @@ def named(data, names):
 
 @pytest.mark.parametrize("kind", ["series", "map", "availability"])
 def test_names_stay_text(obs, kind):
-    figure, svg = plot(named(obs, NAMES), kind=kind, stations=NAMES), io.BytesIO()
+    data = named(obs, NAMES).assign_coords(lon=("station", [5, 8, 5, 8]), lat=("station", [45, 45, 47, 47]))
+    figure, svg = plot(data, kind=kind, stations=NAMES), io.BytesIO()
     style.render(figure, svg, "svg")
     assert not [tag for tag in ElementTree.fromstring(svg.getvalue()).iter() if "script" in tag.tag]
     assert rb"\x1b[2Jbell\x07\nline" in svg.getvalue() and b"_hidden" in svg.getvalue()

@@ -25,12 +25,12 @@ def map_lines(figure: Figure, width: int, height: int, colour: bool) -> list[str
     levels = np.asarray(painted.norm.boundaries)  # type: ignore[attr-defined]
     if colour:
         cells = _coloured(values, on_line, painted, axes)
-        swatches = [inked("███", rgb_of(tuple(rgba))) for rgba in painted.to_rgba((levels[:-1] + levels[1:]) / 2)]
+        swatches = [inked("██", rgb_of(tuple(rgba))) for rgba in painted.to_rgba((levels[:-1] + levels[1:]) / 2)]
     else:
         letters = [_SHADES[step * len(_SHADES) // (len(levels) - 1)] for step in range(len(levels) - 1)]
         merged = np.fmax(values[::2], values[1::2])
         cells = np.where(np.isnan(merged), " ", np.array(letters)[np.digitize(merged, levels[1:-1])]).tolist()
-        swatches = [3 * letter for letter in letters]
+        swatches = [2 * letter for letter in letters]
     y, latitudes = ticks(axes.yaxis, rows // 4)
     x, longitudes = ticks(axes.xaxis, columns // 9)
     sides = dict(zip((np.interp(y, axes.get_ylim(), (rows - 1, 0)) // 2).tolist(), latitudes, strict=True))
@@ -39,7 +39,7 @@ def map_lines(figure: Figure, width: int, height: int, colour: bool) -> list[str
         _ruler(np.interp(x, axes.get_xlim(), (0, columns)), longitudes),
         " " * _MARGIN + bar.get_ylabel().replace("\n", " "),
         " " * _MARGIN + "".join(swatches),
-        _ruler(3 * np.arange(len(levels))[::2], [f"{level + 0:g}" for level in levels[::2]]),
+        _ruler(2 * np.arange(len(levels))[::3], [f"{level + 0:g}" for level in levels[::3]]),
     ]
 
 
