@@ -1,5 +1,7 @@
 """The `meteocli` command. Heavy libraries are imported inside commands, so that help is instant."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -88,6 +90,9 @@ def _explain(error: Exception) -> MeteoError:
 
 
 def main() -> NoReturn:
+    # Imports make many objects and no garbage; searching them, also at exit, costs a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Unwinding, unlike dying at once, removes half-written scratch files.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     sys.exit(run(sys.argv[1:]))
