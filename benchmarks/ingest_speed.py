@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 STATIONS = 500
@@ -48,7 +49,8 @@ def check_same(ours: Path, theirs: Path) -> None:
 
 
 def measure(*command: str | Path) -> tuple[float, float]:
-    """Seconds and peak megabytes of one process."""
+    """Seconds and peak megabytes of one process, whose last argument is its output."""
+    Path(command[-1]).unlink(missing_ok=True)  # replacing a file waits for the disk
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, *command], stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
@@ -59,8 +61,6 @@ def measure(*command: str | Path) -> tuple[float, float]:
 
 def main() -> None:
     # A child's peak memory starts from its parent's, so this process stays small and others do the heavy work.
-    from concurrent.futures import ProcessPoolExecutor
-
     print(f"{'rows':>12} {'meteocli s':>11} {'MB':>6} {'pandas s':>9} {'MB':>6} {'speed-up':>9}")
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as worker:
         table, ours, theirs = (Path(folder, name) for name in ("table.csv", "ours.nc", "theirs.nc"))
@@ -68,7 +68,7 @@ def main() -> None:
             worker.submit(write_table, table, rows).result()
             runs = [
                 (measure("-m", "meteocli", "ingest", table, "-o", ours), measure("-c", PEER, table, theirs))
-                for _ in range(2)
+                for _ in range(3)
             ]
             (own, own_mb), (peer, peer_mb) = (min(side) for side in zip(*runs, strict=True))
             worker.submit(check_same, ours, theirs).result()

@@ -61,7 +61,8 @@ def is_spelling(text: str) -> bool:
 
 def standard(unit: str) -> str:
     """The CF spelling of a unit as people write it."""
-    return _STANDARD.get(unit.strip().lower(), unit.strip())
+    text = unit.strip().lower()
+    return _STANDARD.get(text) or _STANDARD.get(text.replace(" ", ""), unit.strip())
 
 
 def symbol(unit: str) -> str:

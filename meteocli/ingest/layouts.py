@@ -40,6 +40,8 @@ def headed(text: Text) -> Iterator[Table]:
     if not (table := text.table(is_header)):
         if not text.head.strip():
             raise MeteoError(f"{text.name} is empty.")
+        if "\n" not in text.head.strip() and "<" not in text.head:
+            raise MeteoError(f"{text.name} has no rows of data, only '{text.head.strip()[:60]}'.")
         if text.head.lstrip().startswith("<"):
             raise MeteoError(f"{text.name} is a web page, not a table.", "Download it again.")
         start = text.head.strip().partition("\n")[0][:60]

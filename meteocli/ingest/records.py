@@ -19,7 +19,7 @@ from meteocli.ingest.headers import key, split_unit, variable_named
 from meteocli.ingest.job import AmbiguousError, Job, Piece
 from meteocli.ingest.layouts import PLACE_ROLES
 from meteocli.ingest.row_times import RowTimes
-from meteocli.ingest.station_list import labels, position_table
+from meteocli.ingest.station_list import labels, parse_degrees, position_table
 from meteocli.ingest.summary import EMPTY, TEXT, UNUSED
 from meteocli.ingest.table import UNREAD_ROWS, Batch, Table
 from meteocli.ingest.values import check_usual_unit, in_table_unit, parse_numbers
@@ -58,6 +58,9 @@ class Records:
             self.fields = [self._field_of_wide_table()]
         else:
             self.fields = self._choose([headers[i] for i in self.columns])
+        if self.table.decimal == ".":
+            first_row = dict(enumerate(self.table.first_row))
+            self.table.numeric.update(i for i in self.columns if re.fullmatch(r"[-+\d.]*", first_row.get(i, "")))
 
     def pieces(self) -> list[Piece]:
         pieces = [piece for batch in self.table.batches for piece in self._read(batch)]
@@ -184,7 +187,7 @@ class Records:
             ids, place = labels(batch[self.roles["station_id"]])
             return [name.zfill(self.format.id_digits) for name in ids], place
         if "lat" in self.roles and "lon" in self.roles:
-            lat, lon = (parse_numbers(batch[self.roles[role]], self.table.decimal)[0] for role in ("lat", "lon"))
+            lat, lon = (parse_degrees(batch[self.roles[role]]) for role in ("lat", "lon"))
             place, points = pd.factorize(lat + 1j * lon)
             return [f"{point.real:.10g},{point.imag:.10g}" for point in points], place
         name = facts.get("station_id") or facts.get("station_name")
@@ -202,8 +205,7 @@ class Records:
         rows = np.unique(ends[ends >= 0])
         cells = {role: pa.array([self.table.facts.get(role, "")] * len(rows)) for role in roles}
         cells |= {role: batch[self.roles[role]].take(rows) for role in roles if role in self.roles}
-        header = self.table.headers[self.roles["elevation"]] if "elevation" in self.roles else ""
-        table = position_table([piece.ids[i] for i in place[rows]], cells, header)
+        table = position_table([piece.ids[i] for i in place[rows]], cells, self.table)
         self.job.positions.append(table.assign(since=piece.time[rows]))
 
     def _report_unread(self, batch: Batch) -> None:

@@ -22,7 +22,7 @@ MAX_BYTES = 20 * 2**30  # of a file, and of all that one archive unpacks to
 MAX_PACKING = 500  # weather tables shrink 5 to 50 times
 MAX_LINE = 2**22
 _HEAD_BYTES = 2**18
-_BLOCK_CHARS = 2**23
+_BLOCK_CHARS = 2**21
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252")
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError)
 

@@ -11,6 +11,7 @@ from meteocli.ingest.job import AmbiguousError
 
 NO_TIME = np.datetime64("NaT", "s")
 _FIRST_YEAR, _LAST_YEAR = 1700, 2250
+_EARLIEST, _LATEST = np.array([str(_FIRST_YEAR), str(_LAST_YEAR)], "M8[s]").view("i8")
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _ZONE = r"\s*(?P<zone>z|utc|gmt)?\s*(?:(?P<sign>[-+])(?P<zh>\d\d?):?(?P<zm>\d\d)?)?$"
 _CLOCK = r"(?P<h>\d\d?)(?:[:.h时點点]?(?P<m>\d\d)?分?(?::?(?P<s>\d\d)(?P<f>[.,]\d+)?秒?)?)\s*(?:(?P<half>[ap])\.?m\.?)?"
@@ -88,8 +89,10 @@ def swap_day_and_month(time: np.ndarray) -> np.ndarray:
 
 
 def _within_reach(time: np.ndarray) -> np.ndarray:
-    outside = (time < np.datetime64(str(_FIRST_YEAR), "s")) | (time >= np.datetime64(str(_LAST_YEAR), "s"))
-    return np.where(outside, NO_TIME, time) if outside.any() else time
+    seconds = time.view("i8")
+    if len(time) and _EARLIEST <= seconds.min() and seconds.max() < _LATEST:
+        return time
+    return np.where((seconds < _EARLIEST) | (seconds >= _LATEST), NO_TIME, time)
 
 
 def _tidy(texts: pa.Array) -> pa.Array:

@@ -63,8 +63,7 @@ def positions_in(source: Source, job: Job) -> pd.DataFrame | None:
     elif "stationsid" in named:
         ids = pc.utf8_lpad(pc.utf8_trim_whitespace(ids), 5, "0")
     cells = {role: batch[roles[role]] for role in COLUMNS[1:] if role in roles}
-    header = table.headers[roles["elevation"]] if "elevation" in roles else ""
-    positions = position_table([plain(name or "") for name in ids.to_pylist()], cells, header)
+    positions = position_table([plain(name or "") for name in ids.to_pylist()], cells, table)
     since = next((parse_stamps(named[name], None, source.name).time for name in _SINCE if name in named), NO_TIME)
     positions = positions.assign(since=since)
     positions = positions[
@@ -73,16 +72,16 @@ def positions_in(source: Source, job: Job) -> pd.DataFrame | None:
     return positions
 
 
-def position_table(ids: Sequence[str], cells: Mapping[str, pa.Array], elevation_header: str = "") -> pd.DataFrame:
+def position_table(ids: Sequence[str], cells: Mapping[str, pa.Array], table: Table) -> pd.DataFrame:
     columns: dict[str, object] = {"station_id": list(ids), "lat": np.nan, "lon": np.nan, "elevation": np.nan}
     for role in ("lat", "lon"):
         if role in cells:
-            columns[role] = _degrees(cells[role])
+            columns[role] = parse_degrees(cells[role])
     if "elevation" in cells:
         texts = cells["elevation"].cast(pa.string())
-        # No station stands 1,013 m high to the millimetre, so that comma groups thousands.
-        height = parse_numbers(pc.replace_substring_regex(texts, r"\s*m$", ""), ".")[0]
-        unit = split_unit(elevation_header)[1] or "".join(words(elevation_header)[1:])
+        height = parse_numbers(pc.replace_substring_regex(texts, r"\s*m$", ""), table.decimal)[0]
+        header = next((header for header in table.headers if (role_of(header) or "?")[0] == "elevation"), "")
+        unit = split_unit(header)[1] or "".join(words(header)[1:])
         height = np.where((height <= -999) | (height == 9999), np.nan, height)
         columns["elevation"] = units.convert(height, "ft", "m").round(2) if units.standard(unit) == "ft" else height
     names = cells["station_name"].to_pylist() if "station_name" in cells else [""] * len(ids)
@@ -96,7 +95,7 @@ def labels(cells: pa.Array) -> tuple[list[str], np.ndarray]:
     return list(names), np.append(which, -1).astype(np.int32)[coded.indices.fill_null(len(which)).to_numpy()]
 
 
-def _degrees(cells: pa.Array) -> np.ndarray:
+def parse_degrees(cells: pa.Array) -> np.ndarray:
     """From `-19,88`, `19.88 S` or `19°52'48"S`."""
     texts = pc.replace_substring(pc.replace_substring(cells.cast(pa.string()), ",", "."), "−", "-")
     degrees, unread = parse_numbers(texts)

@@ -2,11 +2,14 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +33,7 @@ class Table:
     first_row: Sequence[str] = ()
     above: Sequence[str] = ()  # the lines before the header
     decimal: str = "."
+    numeric: set[int] = field(default_factory=set)  # columns to cut straight into numbers, while they hold only those
     facts: Mapping[str, str] = field(default_factory=dict)  # what holds for every row: station_id, lat, zone, ...
 
 
@@ -53,7 +57,7 @@ class Text:
         below = _cells(lines[start], separator)
         if any(map(units.is_spelling, below)) and not any(map(_NUMBER.match, below)):
             named = zip(headers, chain(below, [""] * len(headers)), strict=False)
-            headers = [f"{header} ({unit.strip('()[]')})" if unit else header for header, unit in named]
+            headers = [_with_unit(header, unit.strip("()[]-")) for header, unit in named]
             start += 1
         if separator == " " and len(first_row) == len(headers) + 1:
             # "2024-03-01 06:00" under one name is two cells.
@@ -61,50 +65,50 @@ class Text:
             headers.insert(clock, "clock")
         headers += [""] * (len(first_row) - len(headers))
         body = "\n".join(lines[start:])
-        batches = self.batches(chain([body], self.rest), separator, len(headers))
-        return Table(headers, batches, first_row, lines[:at], _decimal_mark(body[:50_000], separator))
+        numeric: set[int] = set()
+        batches = self.batches(chain([body], self.rest), separator, len(headers), numeric)
+        return Table(headers, batches, first_row, lines[:at], _decimal_mark(body[:50_000], separator), numeric)
 
     def headless(self, headers: list[str]) -> Table:
         """Rows of blank-separated cells under names that the format fixes."""
         return Table(headers, self.batches(chain([self.head], self.rest), " ", len(headers)))
 
-    def batches(self, blocks: Iterable[str], separator: str, width: int) -> Iterator[Batch]:
-        """While the caller works on one batch, another thread cuts the next."""
-        split = self._split_blanks if separator == " " else partial(self._split, separator)
-        with ThreadPoolExecutor(1) as cutter:
+    def batches(
+        self, blocks: Iterable[str], separator: str, width: int, numeric: set[int] | None = None
+    ) -> Iterator[Batch]:
+        """While the caller works on one batch, other threads cut the next ones."""
+        split = (
+            self._split_blanks
+            if separator == " "
+            else partial(self._split, separator, set() if numeric is None else numeric)
+        )
+        with ThreadPoolExecutor(2) as cutter:
             pending: list[Future[Batch]] = []
             for block in blocks:
                 if block and not block.isspace():
                     pending.append(cutter.submit(split, block, width))
-                if len(pending) > 1:
+                if len(pending) > 2:
                     yield pending.pop(0).result()
             yield from (batch.result() for batch in pending)
 
-    def _split(self, separator: str, block: str, width: int) -> Batch:
-        ragged: list[str] = []
+    def _split(self, separator: str, numeric: set[int], block: str, width: int) -> Batch:
         if '"' in block and block.count('"') % 2:
             # A quote that is never closed would swallow every row after it.
             lines = block.split("\n")
             self._unread([line for line in lines if line.count('"') % 2])
             block = "\n".join(line for line in lines if not line.count('"') % 2) + "\n"
+        data = block.encode()
+        if numeric:
+            with suppress(pa.ArrowInvalid):
+                return _cut(data, separator, width, set(numeric), None)
+            numeric.clear()
+        ragged: list[str] = []
 
         def set_aside(row: pyarrow.csv.InvalidRow) -> str:
             ragged.append(row.text)
             return "skip"
 
-        names, data = [str(i) for i in range(width)], block.encode()
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-            pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=set_aside),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False,
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
-        batch = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+        batch = _cut(data, separator, width, set(), set_aside)
         if ragged and block.endswith(ragged[-1]) and len(_cells(ragged[-1], separator)) < width:
             self._unread([ragged.pop()])  # the file was cut here, perhaps inside a number
         if mended := self._mend(ragged, separator, width):
@@ -134,12 +138,28 @@ class Text:
             self.summary.loss(UNREAD_ROWS, len(lines), f"{self.name}: '{lines[0][:80]}'")
 
 
+def _cut(data: bytes, separator: str, width: int, numeric: set[int], on_ragged: Callable[[Any], str] | None) -> Batch:
+    types = {str(i): pa.float64() if i in numeric else pa.string() for i in range(width)}
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(column_names=list(types), use_threads=False, block_size=len(data) + 1),
+        pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=on_ragged),
+        pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types, null_values=[""], strings_can_be_null=True),
+    )
+    return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+
+
+@lru_cache(maxsize=2**16)
 def plain(cell: str) -> str:
     """A name without padding, and without the marks that keep it text in a spreadsheet."""
-    cell = cell.strip().strip("\ufeff")
+    cell = unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip(" \t\n\0\ufeff\u200b\u3000")
     if cell.startswith('="') and cell.endswith('"'):
         return cell[2:-1]
     return cell[1:] if cell.startswith("'") and (cell[1:].isdigit() or spreadsheet_safe(cell[1:]) == cell) else cell
+
+
+def _with_unit(header: str, unit: str) -> str:
+    return f"{header} ({unit})" if unit and not header.endswith((")", "]")) else header
 
 
 def _cells(line: str, separator: str) -> list[str]:

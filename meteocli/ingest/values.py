@@ -1,6 +1,7 @@
 """Cells as numbers in the variable table's units, with codes and words given their meaning."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -41,20 +42,12 @@ _DOUBTS = {
 
 def parse_numbers(cells: pa.Array, decimal: str = ".", name: str = "") -> tuple[np.ndarray, pa.Array]:
     """The cells' numbers, and the cells that are neither a number, nor missing, nor a word that `name` can be."""
-    try:
-        # Failing is slow, so a few cells go first.
-        cells[:200].cast(pa.float64())
-        return cells.cast(pa.float64()).to_numpy(zero_copy_only=False), cells[:0]
-    except pa.ArrowInvalid:
-        pass
+    if decimal == "." or not pa.types.is_string(cells.type):
+        with suppress(pa.ArrowInvalid):
+            cells[:200].cast(pa.float64())  # failing is slow, so a few cells go first
+            return cells.cast(pa.float64()).to_numpy(zero_copy_only=False), cells[:0]
     coded = cells.dictionary_encode()
-    texts = pc.replace_substring(pc.utf8_trim(coded.dictionary, " \t\xa0'\""), "−", "-")
-    grouped = r"^[-+]?\d{1,3}([. '\xa0\x{202f}]\d{3})+,\d*$|^[-+]?\d{1,3}([ '\xa0\x{202f}]\d{3})+$"
-    marks = r"[. '\xa0\x{202f}]"
-    if decimal == ".":
-        grouped, marks = r"^[-+]?\d{1,3}([, '’\xa0\x{202f}]\d{3})+(\.\d*)?$", r"[, '’\xa0\x{202f}]"
-    texts = pc.if_else(pc.match_substring_regex(texts, grouped), pc.replace_substring_regex(texts, marks, ""), texts)
-    texts = pc.replace_substring(texts, ",", ".")
+    texts = _in_plain_notation(coded.dictionary, decimal)
     numeric = pc.match_substring_regex(texts, _NUMBER)
     numbers = np.append(pc.if_else(numeric, texts, _NULL).cast(pa.float64()).to_numpy(zero_copy_only=False), np.nan)
     unread = np.zeros(len(numbers), bool)
@@ -71,6 +64,16 @@ def parse_numbers(cells: pa.Array, decimal: str = ".", name: str = "") -> tuple[
             unread[i] = word not in _MISSING and bool(word.strip("-/*.?"))
     index = coded.indices.fill_null(len(texts)).to_numpy()
     return numbers[index], cells.filter(unread[index]) if unread.any() else cells[:0]
+
+
+def _in_plain_notation(texts: pa.Array, decimal: str) -> pa.Array:
+    """`1.013,2` and `1,013.2` as `1013.2`."""
+    texts = pc.replace_substring(pc.utf8_trim(pc.utf8_normalize(texts, "NFKC"), " \t'\""), "−", "-")
+    # Among decimal commas a point groups thousands, unless some number in the column shows that it does not.
+    stray_point = pc.any(pc.match_substring_regex(texts, r"\.(\d{0,2}|\d{4,})$|^-?0\.")).as_py()
+    marks = "[, '’]" if decimal == "." else "[ '’]" if stray_point else "[. '’]"
+    grouped = pc.match_substring_regex(texts, rf"^[-+]?[1-9]\d?\d?({marks}\d{{3}})+(\{decimal}\d*)?$")
+    return pc.replace_substring(pc.if_else(grouped, pc.replace_substring_regex(texts, marks, ""), texts), ",", ".")
 
 
 def in_table_unit(raw: np.ndarray, field: Field, summary: Summary, dtype: type = np.float32) -> np.ndarray:

@@ -112,7 +112,8 @@ def test_cnemc(load):
 def test_inmet(save):
     text = (
         "REGIAO:;SE\nESTACAO:;SÃO JOÃO\nCODIGO (WMO):;A999\nLATITUDE:;-19,88\nLONGITUDE:;-43,96\nALTITUDE:;854,025\n"
-        "DATA DE FUNDACAO:;10/10/06\nData;Hora UTC;PRECIPITAÇÃO TOTAL, HORÁRIO (mm);VENTO, DIREÇÃO HORARIA (gr) (° (gr));\n"
+        "DATA DE FUNDACAO:;10/10/06\n"
+        "Data;Hora UTC;PRECIPITAÇÃO TOTAL, HORÁRIO (mm);VENTO, DIREÇÃO HORARIA (gr) (° (gr));\n"
         "2024/01/01;0000 UTC;,8;112;\n2024/01/01;0100 UTC;-9999;;\n"
     )
     data = ingest(save(text, encoding="latin-1"))
