@@ -6,11 +6,16 @@ A check's answer is an array of delays: the steps after its stamp at which a val
 import numpy as np
 
 NEVER = np.int16(np.iinfo(np.int16).max)
-_SORTED_AT_ONCE = 500_000
+CACHED_VALUES = 250_000  # about what a processor's cache holds
 
 
 def flagged(faulty: np.ndarray, delay: np.ndarray | int = 0) -> np.ndarray:
     return np.where(faulty, np.minimum(delay, NEVER).astype(np.int16), NEVER)
+
+
+def true_at(where: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.nonzero`, which is several times slower in two dimensions than in one."""
+    return np.divmod(np.flatnonzero(where), where.shape[1])
 
 
 def positions(values: np.ndarray) -> np.ndarray:
@@ -67,7 +72,7 @@ def quantiles(values: np.ndarray, shares: tuple[float, ...], least: int = 1) -> 
     """Quantiles that ignore gaps, many times faster than `np.nanquantile`; NaN from fewer than `least` values."""
     if not values.shape[-1]:
         return [np.full(values.shape[:-1], np.nan, values.dtype) for _ in shares]
-    if values.size > _SORTED_AT_ONCE and len(values) > 1:
+    if values.size > 2 * CACHED_VALUES and len(values) > 1:
         # Overlapping windows take no room until they are copied to be sorted.
         halves = (quantiles(half, shares, least) for half in np.array_split(values, 2))
         return [np.concatenate(pair) for pair in zip(*halves, strict=True)]

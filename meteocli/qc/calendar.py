@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from meteocli.data.blocks import spans
 from meteocli.data.persistence import steps_per_day
 from meteocli.data.times import HOUR
-from meteocli.qc.arrays import folded, median, trailing
+from meteocli.qc.arrays import CACHED_VALUES, folded, median, trailing
 
 PERIOD_DAYS = 15
 WINDOW_DAYS = 31
@@ -47,8 +48,11 @@ class Calendar:
         starts = np.arange(0, days.shape[1], PERIOD_DAYS)
         centred = np.maximum(starts + (PERIOD_DAYS + WINDOW_DAYS) // 2, WINDOW_DAYS)
         ends = np.minimum(centred, np.maximum(starts, self.fitted_days))
-        windows = trailing(days.transpose(0, 2, 1), WINDOW_DAYS)[:, :, np.maximum(ends - 1, 0)]
-        return median(windows, LEAST_DAYS).transpose(0, 2, 1)
+        last_days, table = np.maximum(ends - 1, 0), np.empty((len(days), len(starts), self.per_day), values.dtype)
+        for rows in spans(len(days), max(1, CACHED_VALUES // days[0].size)):
+            windows = trailing(days[rows].transpose(0, 2, 1), WINDOW_DAYS)[:, :, last_days]
+            table[rows] = median(windows, LEAST_DAYS).transpose(0, 2, 1)
+        return table
 
     def along_time(self, table: np.ndarray) -> np.ndarray:
         """A `usual` table as `place, time`."""

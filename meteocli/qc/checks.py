@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from meteocli.data.flags import Flag
-from meteocli.qc.arrays import NEVER
+from meteocli.qc.arrays import NEVER, true_at
 from meteocli.qc.consistency import consistency
 from meteocli.qc.drift import drift
+from meteocli.qc.findings import FLAG_RECORD
 from meteocli.qc.limits import boxplot, physical_range
 from meteocli.qc.neighbours import neighbour
 from meteocli.qc.series import Series
@@ -47,18 +48,34 @@ ROUNDS = (
 )
 
 
-def run_checks(group: Mapping[str, Series], is_grid: bool) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """The flag bits and the first flag's delay for each variable at one group of places."""
-    found = {name: (np.zeros(s.values.shape, np.int16), np.full(s.values.shape, NEVER)) for name, s in group.items()}
+def run_checks(group: Mapping[str, Series], is_grid: bool) -> dict[str, np.ndarray]:
+    """Each variable's flags at one group of places, as FLAG_RECORD. The group's values are masked in place."""
+    others = {name: series.values for name, series in group.items()}
+    found = {name: [np.empty(0, FLAG_RECORD)] for name in group}
     for checks in ROUNDS:
-        usable = {name: np.where(found[name][1] == 0, np.nan, series.values) for name, series in group.items()}
-        for name, (bits, first) in found.items():
-            series = replace(group[name], values=usable[name], others=usable)
-            for check in checks:
-                if CHECK_NAMES[check.flag] in series.settings.skip or (is_grid and not check.on_grids):
-                    continue
-                if (delays := check.find(series)) is not None:
-                    at = np.flatnonzero((delays != NEVER) & series.present)
-                    bits.flat[at] |= int(check.flag)
-                    first.flat[at] = np.minimum(first.flat[at], delays.flat[at])
-    return found
+        chosen = [check for check in checks if check.on_grids or not is_grid]
+        fresh = {name: _run_round(chosen, replace(series, others=others)) for name, series in group.items()}
+        for name, flags in fresh.items():
+            at_once = flags[flags["delay"] == 0]
+            others[name][at_once["place"], at_once["time"]] = np.nan
+            found[name].append(flags)
+    return {name: _merged(np.concatenate(parts)) for name, parts in found.items()}
+
+
+def _run_round(checks: list[Check], series: Series) -> np.ndarray:
+    records = [np.empty(0, FLAG_RECORD)]
+    for check in checks:
+        if CHECK_NAMES[check.flag] not in series.settings.skip and (delays := check.find(series)) is not None:
+            place, time = at = true_at((delays != NEVER) & series.present)
+            columns = time, place, series.values[at], np.full(len(time), check.flag), delays[at]
+            records.append(np.rec.fromarrays(columns, dtype=FLAG_RECORD))
+    return np.concatenate(records)
+
+
+def _merged(flags: np.ndarray) -> np.ndarray:
+    """One record for each value, with all its bits and the delay of its first flag."""
+    flags = flags[np.lexsort((flags["delay"], flags["time"], flags["place"]))]
+    firsts = np.flatnonzero(np.diff(flags["time"], prepend=-1) | np.diff(flags["place"], prepend=-1))
+    merged = flags[firsts]
+    merged["bits"] = np.bitwise_or.reduceat(flags["bits"], firsts)
+    return merged

@@ -10,7 +10,9 @@ from meteocli.qc.arrays import (
     latched,
     latest,
     median,
+    pick,
     positions,
+    quantiles,
     shifted,
     trailing,
 )
@@ -22,52 +24,56 @@ _MONTHS = 12
 
 
 def drift(series: Series) -> np.ndarray | None:
+    """A faulty sensor is off by day and by night. Sun, cloud and still air set a station apart in only one of them."""
     floor = series.settings.drift or (series.nature and series.nature.drift)
-    if not floor or not series.neighbours.size:
+    if not floor or not series.with_neighbours.size:
         return None
-    return parting(series, daily_means(series), floor, _DRIFT_DAYS, (1, -1), fit_limit=series.settings.drift is None)
+    return parting(series, daily_levels(series, (0.15, 0.85)), floor, _DRIFT_DAYS, (1, -1))
 
 
-def daily_means(series: Series) -> np.ndarray:
-    """The mean of each whole day that has most of the station's usual readings, as `place, day`."""
+def daily_levels(series: Series, shares: tuple[float, ...]) -> np.ndarray:
+    """Quantiles of each whole day that has most of the station's usual readings, as `share, place, day`."""
     calendar = series.calendar
     days = folded(series.values, calendar.per_day)[:, : len(calendar.times) // calendar.per_day]
     count = np.count_nonzero(days == days, axis=-1).astype(np.float32)
     usual = median(np.where(count > 0, count, np.nan)[:, : calendar.fitted_days])
-    return np.where(count >= 0.7 * usual[:, None], np.nansum(days, axis=-1) / count, np.nan)
+    return np.where(count >= 0.7 * usual[:, None], quantiles(days, shares if calendar.per_day > 1 else (0.5,)), np.nan)
 
 
-def parting(
-    series: Series, means: np.ndarray, floor: float, days: int, signs: tuple[int, ...], fit_limit: bool = True
-) -> np.ndarray | None:
-    """Spells in which daily `means` leave their usual difference from every neighbour's for `days`.
+def parting(series: Series, levels: np.ndarray, floor: float, days: int, signs: tuple[int, ...]) -> np.ndarray | None:
+    """Spells in which all the daily `levels` leave their usual difference from every neighbour's for `days`.
 
     Once proven, a spell is flagged from where it began.
     """
-    calendar, fitted = series.calendar, series.calendar.fitted_days
+    calendar, fitted, rows = series.calendar, series.calendar.fitted_days, series.with_neighbours
     if fitted < _LEAST_DAYS:
         return None
-    month = calendar.times[:: calendar.per_day][: means.shape[1]].astype("M8[M]").astype(int) % _MONTHS
-    differences = np.where(series.neighbours[..., None] >= 0, means[:, None] - means[series.neighbours], np.nan)
-    pairs = differences - _usual_differences(differences, month, fitted)
-    lasting_pairs = median(trailing(pairs, days), days * 2 // 3)
-    daily, lasting = (median(each.transpose(0, 2, 1), 2) for each in (pairs, lasting_pairs))
-    limit = np.full(means.shape, floor, np.float32)
-    if fit_limit:
-        limit = np.maximum(
-            limit * series.leeway, 6 * median(np.abs(lasting - shifted(lasting, 7))[:, :fitted], 7)[:, None]
-        )
+    month = calendar.times[:: calendar.per_day][: levels.shape[-1]].astype("M8[M]").astype(int) % _MONTHS
+    neighbours = series.neighbours[rows]
+    differences = np.where(neighbours[..., None] >= 0, levels[:, rows, None] - levels[:, neighbours], np.nan)
+    pairs = differences - _usual_differences(differences, month, fitted)  # level, place, rank, day
+    by_level = median(pairs.swapaxes(-1, -2), 2)
+    lasting_levels, lasting_pairs = (median(trailing(each, days), days * 2 // 3) for each in (by_level, pairs.mean(0)))
+    daily, lasting = by_level.mean(axis=0), lasting_levels.mean(axis=0)
+    limit = np.full(daily.shape, floor, np.float32)
+    if series.settings.drift is None:
+        wander = median(np.abs(lasting - shifted(lasting, 7))[:, :fitted], 7)[:, None]
+        limit = np.maximum(limit * series.leeway[rows], 6 * wander)
         limit[:, ~np.isin(month, month[:fitted])] *= 1.5
     # It must also be a change from the year before, so that a station that was moved gets a new normal.
     change = lasting - _year_before(daily)
-    by_day = np.full(means.shape, NEVER)
+    # And it must have been seen to begin: after a long outage, the season or the sensor is new.
+    weeks_before = median(trailing(shifted(daily), 21), 3)
+    by_day = np.full(levels.shape[1:], NEVER)
     for sign in signs:
         is_off = sign * daily > limit / 2
         astray = latched(is_off, sign * daily < limit / 8)
         starts = ~(astray & shifted(astray, 1, False))
-        proven = is_off & (positions(starts) - latest(starts) >= days - 1) & (sign * lasting > limit)
+        began = latest(starts)
+        proven = is_off & (positions(starts) - began >= days - 1) & ~np.isnan(pick(weeks_before, began))
+        proven &= (sign * lasting_levels > limit).all(axis=0)
         proven &= np.minimum(np.fmin.reduce(sign * lasting_pairs, axis=1), sign * change) > 0.7 * limit
-        by_day = np.minimum(by_day, backdated(proven, starts))
+        by_day[rows] = np.minimum(by_day[rows], backdated(proven, starts))
     return _by_step(by_day, calendar.per_day, len(calendar.times))
 
 

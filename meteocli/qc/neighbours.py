@@ -12,15 +12,15 @@ _FRONT_HOURS = 4
 def neighbour(series: Series) -> np.ndarray | None:
     """A value far beyond every neighbour's. One neighbour that agrees is enough to keep it."""
     floor = series.settings.neighbour or (series.nature and series.nature.neighbour)
-    if not floor or not series.neighbours.size:
+    if not floor or not series.with_neighbours.size:
         return None
     # Departures from each station's own daily cycle cancel its height and its site.
     excess, middle = _excess(series, series.departures, 2)
     if series.settings.neighbour:
         return flagged(np.abs(excess) > floor)
     faulty = np.abs(excess) > floor * series.leeway
-    if faulty.any():
-        faulty &= np.abs(excess) > 8 * series.calendar.usual_size(series.departures - middle)
+    if (rows := faulty.any(axis=1)).any():
+        faulty[rows] &= np.abs(excess[rows]) > 8 * series.calendar.usual_size(series.departures[rows] - middle[rows])
         # A fault of weeks passes into the daily cycle, and the sound values beside it would then seem to depart.
         level = median(series.values[:, : series.calendar.fitted])[:, None]
         faulty &= _excess(series, series.values - level, 2)[0] * excess > 0
@@ -59,8 +59,9 @@ def _beyond_any_lapse_rate(series: Series, limit: float) -> np.ndarray:
 
 def _excess(series: Series, values: np.ndarray, least: int) -> tuple[np.ndarray, np.ndarray]:
     """How far each value lies outside the range of at `least` so many neighbours, and the middle of that range."""
-    excess, middle = np.empty_like(values), np.empty_like(values)
-    for place, rows in enumerate(series.neighbours):
+    excess, middle = np.zeros_like(values), np.zeros_like(values)
+    for place in series.with_neighbours:
+        rows = series.neighbours[place]
         around, own = values[rows[rows >= 0]], values[place]
         lowest, highest = np.fmin.reduce(around, initial=np.nan), np.fmax.reduce(around, initial=np.nan)
         enough = np.add.reduce(around == around, dtype=np.int8) >= least

@@ -24,7 +24,7 @@ KM_PER_METRE_UP = 0.1  # a station 500 m higher is as unlike as one 50 km furthe
 class Group:
     places: np.ndarray  # the group's own places, then their neighbours from other groups
     own: int
-    neighbours: np.ndarray  # `place, rank`: positions in `places`; -1 for none
+    neighbours: np.ndarray  # `place, rank`: positions in `places`; -1 for none, and for all but the own places
 
 
 def groups_of(data: xr.Dataset) -> list[Group]:
@@ -33,10 +33,13 @@ def groups_of(data: xr.Dataset) -> list[Group]:
     neighbours = _nearest(points)
     # However short the record, each place has tables as long as a day or a year.
     largest = block_length(max(data.sizes["time"], steps_per_day(step_of(data)), 365))
+    if neighbours.size:
+        # Neighbours from other groups are checked twice, which would be most of the work in a small group.
+        largest = max(largest, min(3 * largest, 40))
     groups = []
     for own in _split(np.arange(count), np.nan_to_num(points), -(-count // largest)):
         places = np.concatenate([own, np.setdiff1d(neighbours[own], np.append(own, -1))])
-        ranked = neighbours[places]
+        ranked = np.pad(neighbours[own], ((0, len(places) - len(own)), (0, 0)), constant_values=-1)
         groups.append(Group(places, len(own), pd.Index(places).get_indexer(ranked.ravel()).reshape(ranked.shape)))
     return groups
 
@@ -44,7 +47,7 @@ def groups_of(data: xr.Dataset) -> list[Group]:
 def read_groups(arrays: Mapping[str, xr.Variable], groups: list[Group]) -> Iterator[dict[str, np.ndarray]]:
     """Each group's values, as `place, time`. Files run along time, so one pass sorts them into scratch files."""
     if len(groups) == 1:
-        yield {name: np.ascontiguousarray(_by_time(array).T) for name, array in arrays.items()}
+        yield {name: _by_time(array).T.copy() for name, array in arrays.items()}
         return
     with tempfile.TemporaryDirectory(prefix="meteocli-") as folder:
         paths = [{name: Path(folder, f"{g}-{v}") for v, name in enumerate(arrays)} for g in range(len(groups))]

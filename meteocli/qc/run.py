@@ -15,7 +15,7 @@ from meteocli.errors import MeteoError
 from meteocli.progress import task
 from meteocli.qc.calendar import Calendar
 from meteocli.qc.checks import run_checks
-from meteocli.qc.findings import FLAG_RECORD, Findings
+from meteocli.qc.findings import Findings
 from meteocli.qc.places import groups_of, read_groups
 from meteocli.qc.series import Series
 from meteocli.qc.settings import Config, Settings, read_settings
@@ -112,11 +112,11 @@ def _check(
         for done, (group, values) in enumerate(zip(groups, arrays, strict=True), 1):
             where = group.neighbours, elevation[group.places].astype(np.float32)
             series = {name: Series(describe(name), values[name], calendar, settings[name], *where) for name in values}
-            kept = np.s_[: group.own, skipped:]
-            for name, (bits, delay) in run_checks(series, is_grid(data)).items():
-                row, time = at = np.nonzero(bits[kept])
-                columns = time, group.places[row], values[name][kept][at], bits[kept][at], delay[kept][at]
-                records[name].append(np.rec.fromarrays(columns, dtype=FLAG_RECORD))
-                counts[name][group.places[: group.own]] = np.count_nonzero(~np.isnan(values[name][kept]), axis=1)
+            for name, array in values.items():
+                counts[name][group.places[: group.own]] = (~np.isnan(array[: group.own, skipped:])).sum(axis=1)
+            for name, flags in run_checks(series, is_grid(data)).items():
+                flags = flags[(flags["place"] < group.own) & (flags["time"] >= skipped)]
+                flags["place"], flags["time"] = group.places[flags["place"]], flags["time"] - skipped
+                records[name].append(flags)
             update(done)
     return {name: np.concatenate(parts) for name, parts in records.items()}, counts

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from meteocli.data.variables import Variable
-from meteocli.qc.arrays import latest, median, pick, positions, quantiles, shifted
+from meteocli.qc.arrays import latest, median, pick, positions, quantiles, shifted, true_at
 from meteocli.qc.calendar import PERIOD_DAYS, Calendar
 from meteocli.qc.settings import NATURES, Nature, Settings
 
@@ -48,8 +48,11 @@ class Series:
     def usual_gap(self) -> np.ndarray:
         """Steps between readings, as `place, 1`: 3 for a station that reports every third hour on an hourly axis."""
         fitted = np.s_[:, : self.calendar.fitted]
-        gaps = np.where(self.present[fitted] & (self.previous[fitted] >= 0), self.gap[fitted], np.float32(np.nan))
-        return np.fmax(median(gaps), 1)[:, None]
+        paired = self.present[fitted] & (self.previous[fitted] >= 0)
+        rows = (paired & (self.gap[fitted] > 1)).sum(axis=1) > paired.sum(axis=1) / 2
+        usual = np.ones(len(rows))
+        usual[rows] = median(np.where(paired[rows], self.gap[fitted][rows], np.nan))
+        return usual[:, None].astype(np.float32)
 
     @cached_property
     def cycle(self) -> np.ndarray:
@@ -67,7 +70,7 @@ class Series:
         expected = calendar.along_time(cycle - np.roll(cycle, 1, axis=-1))
         change = self.values - shifted(self.values) - np.where(np.isnan(expected), 0, expected)
         reach = max(2, calendar.steps_in(REACH_HOURS))
-        place, now = np.nonzero(self.present & (self.gap > 1) & (self.gap <= reach) & (self.previous >= 0))
+        place, now = true_at(self.present & (self.gap > 1) & (self.gap <= reach) & (self.previous >= 0))
         then, day = self.previous[place, now], calendar.per_day
         period = now // (day * PERIOD_DAYS)
         expected = np.nan_to_num(cycle[place, period, now % day] - cycle[place, period, then % day])
@@ -89,6 +92,11 @@ class Series:
         """
         low, q1, q3, high = quantiles(self.values[:, : self.calendar.fitted], (0.02, 0.25, 0.75, 0.98), 20)
         return np.where((q3 > q1) & (q1 > low), high - low, np.nan)[:, None]
+
+    @cached_property
+    def with_neighbours(self) -> np.ndarray:
+        """The rows that have enough neighbours to be compared with them."""
+        return np.flatnonzero((self.neighbours >= 0).sum(axis=1) >= 2)
 
     @cached_property
     def leeway(self) -> np.ndarray:

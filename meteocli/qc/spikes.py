@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from meteocli.qc.arrays import NEVER, median
+from meteocli.qc.arrays import NEVER, median, true_at
 from meteocli.qc.series import Series
 
 _TAILS = 4  # degrees of freedom of the Student's t that changes follow
@@ -27,7 +27,7 @@ def spike(series: Series) -> np.ndarray | None:
         return None
     floor = np.broadcast_to(smallest, (len(series.values), 1))
     out, into = series.changes, series.before(series.changes)
-    place, after = np.nonzero((into * out < 0) & (np.minimum(np.abs(into), np.abs(out)) > floor / 2))
+    place, after = true_at((into * out < 0) & (np.minimum(np.abs(into), np.abs(out)) > floor / 2))
     now = series.previous[place, after]
     if series.settings.spike:
         faulty = np.minimum(np.abs(into[place, after]), np.abs(out[place, after])) > smallest
@@ -84,13 +84,19 @@ def _surprise(change: np.ndarray, scale: np.ndarray) -> np.ndarray:
 
 def _unrest(series: Series, place: np.ndarray, now: np.ndarray, after: np.ndarray) -> np.ndarray:
     """How lively the weather is, here just before and at the neighbours meanwhile; about 1 on an ordinary day."""
-    liveliness = np.minimum(np.abs(series.changes) / (1.5 * series.change_size), 3)
+    changes, usual = series.changes, series.change_size
     before = series.previous[place, now]
     earlier = np.maximum(series.previous[place, before], 0)
-    own = [np.nan_to_num(liveliness[place, time], nan=0.8) for time in (before, earlier)]
-    around = np.hstack([series.around(liveliness, place, time) for time in (now, after)])
+    own = [np.nan_to_num(_liveliness(changes[place, t], usual[place, t]), nan=0.8) for t in (before, earlier)]
+    around = np.hstack(
+        [_liveliness(series.around(changes, place, t), series.around(usual, place, t)) for t in (now, after)]
+    )
     theirs = (np.nansum(around, axis=1) + 0.8) / (np.count_nonzero(~np.isnan(around), axis=1) + 1)
     return (0.8 * own[0] + 0.4 * own[1] + 2 * theirs + 0.5) / 3.1
+
+
+def _liveliness(change: np.ndarray, usual_size: np.ndarray) -> np.ndarray:
+    return np.minimum(np.abs(change) / (1.5 * usual_size), 3)
 
 
 def _bar(series: Series, judged: At, sure: np.ndarray) -> np.ndarray:

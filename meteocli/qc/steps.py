@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from meteocli.qc.arrays import NEVER
+from meteocli.qc.arrays import NEVER, true_at
 from meteocli.qc.series import Series
 
 
@@ -13,7 +13,7 @@ def step(series: Series) -> np.ndarray | None:
     values, limit = series.values, series.settings.step
     if limit is not None:
         change = np.where(series.gap <= series.usual_gap, values - series.before(values), np.nan)
-        place, now = np.nonzero(np.abs(change) > limit)
+        place, now = true_at(np.abs(change) > limit)
     else:
         place, now = _beyond_weather(series)
     # The way back from a fault is as steep as the way there, but it ends where the series was.
@@ -50,7 +50,7 @@ def _beyond_weather(series: Series) -> tuple[np.ndarray, np.ndarray]:
     rise, fall = (nature.rise, nature.fall) if nature else (3 * series.extent,) * 2
     hours = np.maximum(series.gap.astype(np.float32) * series.calendar.hours, 0.5)
     hourly = change / hours ** (nature.growth if nature else 0.25)
-    place, now = np.nonzero((hourly > rise) | (hourly < -fall))
+    place, now = true_at((hourly > rise) | (hourly < -fall))
     if not len(now):
         return place, now
     is_fault = np.abs(change[place, now]) > 12 * np.nan_to_num(series.change_size[place, now])

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from meteocli.qc.arrays import flagged, latched, latest, median, pick, quantiles
-from meteocli.qc.drift import daily_means, parting
+from meteocli.qc.arrays import flagged, latched, latest, median, pick, quantiles, true_at
+from meteocli.qc.drift import daily_levels, parting
 from meteocli.qc.series import Series
 
 # A value in the wrong unit is scale * value + offset.
@@ -23,7 +23,7 @@ def unit_change(series: Series) -> np.ndarray | None:
         return None
     before = series.before(values)
     least = _LEAST_JUMP.get(unit, 1.5 * series.nature.rise)
-    place, now = np.nonzero(np.abs(values - before) > least)
+    place, now = true_at(np.abs(values - before) > least)
     value, last, (low, level) = values[place, now], before[place, now], _recent_levels(series, place, now)
     # A desert in winter warms by 20 °C in a morning, just as a change to °F would.
     is_unheard_of = (value > level + np.maximum(least, 2.5 * (level - low))) | (value < level - least)
@@ -43,12 +43,12 @@ def unit_change(series: Series) -> np.ndarray | None:
 
 def wind_unit_change(series: Series) -> np.ndarray | None:
     """Wind doubles from hour to hour, so only days beside the neighbours show its unit."""
-    if series.variable.name not in ("wind_speed", "wind_gust") or not series.neighbours.size:
+    if series.variable.name not in ("wind_speed", "wind_gust") or not series.with_neighbours.size:
         return None
-    logs = np.log(np.maximum(daily_means(series), 0.3))
+    logs = np.log(np.maximum(daily_levels(series, (0.25, 0.5, 0.75, 0.9)).mean(axis=0), 0.3))
     # An anemometer that is mostly seized would seem to change its unit whenever it turns.
-    turns = median(logs[:, : series.calendar.fitted_days]) > np.log(0.7)
-    return parting(series, np.where(turns[:, None], logs, np.nan), float(np.log(_WIND_RATIO)), 7, (1,))
+    turns = median(logs[:, : series.calendar.fitted_days]) > np.log(0.8)
+    return parting(series, np.where(turns[:, None], logs, np.nan)[None], float(np.log(_WIND_RATIO)), 7, (1,))
 
 
 def _recent_levels(series: Series, place: np.ndarray, now: np.ndarray) -> list[np.ndarray]:

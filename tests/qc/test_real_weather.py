@@ -56,6 +56,19 @@ def test_a_winter_morning_in_the_desert_is_not_fahrenheit():
     assert is_clean(data)
 
 
+def test_weeks_of_cold_nights_in_one_valley_are_no_drift():
+    data = weather.stations(days=120, count=5)[["temperature"]]
+    data.temperature[2000:2700, 0] -= 2.7 * (1 + np.cos(2 * np.pi * (np.arange(2000, 2700) - 3) / 24))
+    assert is_clean(data)
+
+
+def test_a_station_that_returns_from_an_outage_at_a_new_level():
+    data = weather.stations(days=150, count=5)[["temperature"]]
+    data.temperature[80 * 24 : 120 * 24, 0] = np.nan
+    data.temperature[120 * 24 :, 0] += 2.6
+    assert is_clean(data)
+
+
 def test_seasons_that_the_fit_never_saw():
     data = weather.stations(days=365, count=4, step="3h", start="2021-01-01")
     season = -np.cos(2 * np.pi * np.arange(data.sizes["time"]) / (365 * 8))[:, None]
