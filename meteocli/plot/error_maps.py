@@ -4,6 +4,7 @@ import copy
 import logging
 import textwrap
 
+import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 

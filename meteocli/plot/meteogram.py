@@ -2,15 +2,14 @@
 
 import logging
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
 from meteocli.data.axis import between, step_of, time_attrs
 from meteocli.data.kinds import is_grid
-from meteocli.data.names import QUANTILES, split_name, weather_names
-from meteocli.data.times import DAY
+from meteocli.data.names import QUANTILES, split_name
+from meteocli.data.times import DAY, When
 from meteocli.errors import MeteoError, UsageError, listing
 from meteocli.plot import selection, style, traces
 from meteocli.plot.request import MAX_FORECASTS, Request
@@ -51,28 +50,37 @@ def series(figure: Figure, request: Request) -> tuple[str, str]:
     title = listing([place.title for place in places], 3) if len(places) > 1 else places[0].heading
     if request.forecasts:
         lead = request.lead or request.main.indexes["lead"][-1]
-        steps = max(240, 14 * DAY // step_of(request.main))
-        runs = {name: selection.at_lead(data, lead) for name, data in request.forecasts.items()}
-        tracks = _forecast_tracks(runs, places[0], with_ranges=1)
-        shown = selection.window(request, tracks[0].series, weather_names(request.main), steps)["time"].values
-        if request.start is None:
-            shown = shown[shown >= shown[-1] - steps * step_of(request.main)]
-        tracks = [track._replace(series=between(track.series, shown[0], shown[-1])) for track in tracks]
-        tracks = _with_observations(request, places[0], names, tracks)
+        tracks = _with_observations(request, places[0], names, _at_one_lead(request, places[0], lead))
         title += f": forecasts at {request.clock.lead(lead)}"
     else:
-        found = [_with_observations(request, place, names, [])[0].series for place in places]
-        last = max(part["time"].values[-1] for part in found)
-        first = max(part["time"].values[0] for part in found)
-        parts = [_observed_at(request, place) for place in places]
-        tracks = [
-            Track(_cut(part, first, last), place.title, style.colour(position))
-            for position, (place, part) in enumerate(zip(places, parts, strict=True))
-            if part is not None
-        ]
+        tracks = _at_several_places(request, places, names)
     draw_panels(figure, request, places[0], names, tracks)
     traces.draw_key(figure)
     return title, request.clock.period(*extent(tracks))
+
+
+def _at_one_lead(request: Request, place: Place, lead: pd.Timedelta) -> list[Track]:
+    """Each forecast over the first one's period: by default, its last two weeks or 240 steps."""
+    runs = {name: selection.at_lead(data, lead) for name, data in request.forecasts.items()}
+    tracks = _forecast_tracks(runs, place, with_ranges=1)
+    times = selection.window(request, tracks[0].series, [], None).indexes["time"]
+    first = times[0] if request.start else times[-1] - max(14 * DAY, 239 * step_of(request.main))
+    tracks = [track._replace(series=between(track.series, first, times[-1])) for track in tracks]
+    for track in tracks:
+        if not track.series.sizes["time"]:
+            period = request.clock.period(first, times[-1])
+            raise MeteoError(f"{track.label} has no forecast from {period}.", "Pick a period with --from and --to.")
+    return tracks
+
+
+def _at_several_places(request: Request, places: list[Place], names: list[str]) -> list[Track]:
+    """Every place over the period of the one that reported last."""
+    recent = [_recent(request, place, names).indexes["time"] for place in places]
+    times, tracks = max(recent, key=lambda times: times[-1]), []
+    for position, place in enumerate(places):
+        if (obs := _observed_at(request, place)) is not None:
+            tracks.append(Track(_cut(obs, times[0], times[-1]), place.title, style.colour(position)))
+    return tracks
 
 
 def _forecast_tracks(runs: dict[str, xr.Dataset], place: Place, with_ranges: int) -> list[Track]:
@@ -92,25 +100,28 @@ def _observed_at(request: Request, place: Place) -> xr.Dataset | None:
     return next((part for part in parts if part is not None), None)
 
 
-def _cut(data: xr.Dataset, first: np.datetime64, last: np.datetime64) -> xr.Dataset:
+def _cut(data: xr.Dataset, first: When, last: When) -> xr.Dataset:
     return between(data, first, last).assign_attrs(time_attrs(data))
+
+
+def _recent(request: Request, place: Place, names: list[str]) -> xr.Dataset:
+    if (obs := _observed_at(request, place)) is None:
+        raise MeteoError(f"The data does not reach {place.title}.", "Pick another --station or --point.")
+    steps = max(240, 3 * DAY // step_of(obs)) if step_of(obs) < DAY else 120
+    return selection.window(request, obs, [name for name in names if name in obs], steps)
 
 
 def _with_observations(
     request: Request, place: Place, names: list[str], forecasts: list[Track], lead_in: pd.Timestamp | None = None
 ) -> list[Track]:
     """The observations that go with the forecasts, from a while before `lead_in`, and then the forecasts."""
-    obs = _observed_at(request, place)
     if not forecasts:
-        if obs is None:
-            raise MeteoError(f"The data does not reach {place.title}.", "Pick another --station or --point.")
-        steps = max(240, 3 * DAY // step_of(obs)) if step_of(obs) < DAY else 120
-        return [Track(selection.window(request, obs, [name for name in names if name in obs], steps), "Observed", None)]
+        return [Track(_recent(request, place, names), "Observed", None)]
     first, last = extent(forecasts)
     if lead_in is not None:
         first = (lead_in - max(last - lead_in, 2 * DAY, 14 * step_of(request.main))).to_datetime64()
-    if obs is not None:
-        obs = between(obs, request.start or first, request.end or last).assign_attrs(time_attrs(obs))
+    if (obs := _observed_at(request, place)) is not None:
+        obs = _cut(obs, request.start or first, request.end or last)
         if obs.sizes["time"]:
             return [Track(obs, "Observed", style.INK), *forecasts]
     if request.observations:

@@ -111,7 +111,7 @@ def window(request: Request, data: xr.Dataset, names: Sequence[str], steps: int 
         first, last = (format_time(stamp) for stamp in data["time"].values[[0, -1]])
         raise MeteoError("The data has no times in the period asked for.", f"It runs from {first} to {last} UTC.")
     if request.start is None and steps is not None:
-        stop = _last_row(part, names) + 1 if end is None else part.sizes["time"]
+        stop = _last_row(part, names) + 1 if end is None and names else part.sizes["time"]
         part = part.isel(time=slice(max(0, stop - steps), stop))
     return part.assign_attrs(time_attrs(data))
 

@@ -101,28 +101,16 @@ def _has(tracks: list[Track], name: str) -> bool:
 
 def _draw_panel(axes: Axes, label: str, names: list[str], tracks: list[Track], span: np.timedelta64) -> None:
     sources = [track for track in tracks if any(name in track.series for name in names)]
-    for position, name in enumerate(names):
-        for slot, (series, source, colour) in enumerate(sources):
-            if name not in series:
-                continue
-            if colour is None:
-                own_label = style.quantity(name) if len(names) > 1 else "_"
-                traces.draw_series(
-                    axes,
-                    series,
-                    name,
-                    color=style.BLUE if name.startswith("precipitation") else _COLOURS.get(name, style.INK),
-                    label=own_label,
-                )
+    for slot, (series, source, colour) in enumerate(sources):
+        for name in (name for name in names if name in series):
+            if colour:
+                look: style.Look = {"color": colour, "label": source, "linestyle": _DASHES[names.index(name)]}
             else:
-                look: style.Look = {
-                    "color": colour,
-                    "label": "_" if position else source,
-                    "linestyle": _DASHES[position],
-                }
-                traces.draw_series(axes, series, name, (slot, len(sources)), **look)
-        if position and tracks[0].colour:
-            axes.plot([], [], color=style.MUTED, linestyle=_DASHES[position], label=style.quantity(name))
+                ink = style.BLUE if name.startswith("precipitation") else _COLOURS.get(name, style.INK)
+                look = {"color": ink, "label": style.quantity(name) if len(names) > 1 else "_"}
+            traces.draw_series(axes, series, name, (slot, len(sources)), **look)
+    for name, dashes in zip(names[1:] if tracks[0].colour else (), _DASHES[1:], strict=False):
+        axes.plot([], [], color=style.MUTED, linestyle=dashes, label=style.quantity(name))
     words = label if len(names) > 1 else style.quantity(names[0])
     units = [style.unit_shown(track.series, names[0]) for track in sources if names[0] in track.series]
     unit = " or ".join(dict.fromkeys(units))  # totals of different steps

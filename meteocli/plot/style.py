@@ -41,6 +41,7 @@ Look = dict[str, Any]  # keyword arguments for matplotlib
 DPI = 150
 HEADLINE_INCHES = 0.58
 
+_NO_WIDTH = "\N{ZERO WIDTH SPACE}"
 _FONT = "DejaVu Sans"
 _SETTINGS: dict[Any, Any] = {
     "font.family": _FONT,
@@ -121,10 +122,10 @@ def plain(text: object, limit: int = 60) -> str:
     """Users' text on one line of bounded length, with control characters spelled out."""
     spelled = "".join(
         letter.encode("unicode_escape").decode() if unicodedata.category(letter)[0] == "C" else letter
-        for letter in str(text)
+        for letter in str(text).removeprefix(_NO_WIDTH)
     )
     if spelled.startswith("_"):
-        spelled = f"\N{ZERO WIDTH SPACE}{spelled}"  # or a legend would leave it out
+        spelled = _NO_WIDTH + spelled  # or a legend would leave it out
     return spelled if len(spelled) <= limit else f"{spelled[: limit - 1]}…"
 
 

@@ -11,7 +11,7 @@ from matplotlib.ft2font import FT2Font
 
 from meteocli.data import new_grid
 from meteocli.plot import as_text, plot, style
-from tests.plot.made import assert_tidy, forecast_of
+from tests.plot.made import assert_tidy, forecast_of, words
 
 NAMES = [r"$\frac{x^2$", "<script>--></script>", "\x1b[2Jbell\x07\nline", "_hidden"]
 
@@ -26,7 +26,7 @@ def test_names_stay_text(obs, kind):
     figure, svg = plot(data, kind=kind, stations=NAMES), io.BytesIO()
     style.render(figure, svg, "svg")
     assert not [tag for tag in ElementTree.fromstring(svg.getvalue()).iter() if "script" in tag.tag]
-    assert rb"\x1b[2Jbell\x07\nline" in svg.getvalue() and b"_hidden" in svg.getvalue()
+    assert {*NAMES[:2], r"\x1b[2Jbell\x07\nline", "\u200b_hidden"} <= set(words(figure))
 
 
 def test_a_long_name_and_a_long_title_fit(obs):
