@@ -62,7 +62,7 @@ def parting(series: Series, levels: np.ndarray, floor: float, days: int, signs: 
         limit[:, ~np.isin(month, month[:fitted])] *= 1.5
     # It must also be a change from the year before, so that a station that was moved gets a new normal.
     change = lasting - _year_before(daily)
-    # And it must have been seen to begin: after a long outage, the season or the sensor is new.
+    # And from the weeks before it began, which spares a slow turn of season and a sensor that is new after an outage.
     weeks_before = median(trailing(shifted(daily), 21), 3)
     by_day = np.full(levels.shape[1:], NEVER)
     for sign in signs:
@@ -70,7 +70,8 @@ def parting(series: Series, levels: np.ndarray, floor: float, days: int, signs: 
         astray = latched(is_off, sign * daily < limit / 8)
         starts = ~(astray & shifted(astray, 1, False))
         began = latest(starts)
-        proven = is_off & (positions(starts) - began >= days - 1) & ~np.isnan(pick(weeks_before, began))
+        proven = is_off & (positions(starts) - began >= days - 1)
+        proven &= sign * (lasting - pick(weeks_before, began)) > limit
         proven &= (sign * lasting_levels > limit).all(axis=0)
         proven &= np.minimum(np.fmin.reduce(sign * lasting_pairs, axis=1), sign * change) > 0.7 * limit
         by_day[rows] = np.minimum(by_day[rows], backdated(proven, starts))

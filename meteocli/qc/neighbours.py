@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from meteocli.qc.arrays import backdated, flagged, latest, median, positions
+from meteocli.qc.arrays import backdated, flagged, latched, latest, median, positions
 from meteocli.qc.series import Series
 
 _LAPSE_RATE = 0.0065  # K/m
@@ -24,26 +24,21 @@ def neighbour(series: Series) -> np.ndarray | None:
         # A fault of weeks passes into the daily cycle, and the sound values beside it would then seem to depart.
         level = median(series.values[:, : series.calendar.fitted])[:, None]
         faulty &= _excess(series, series.values - level, 2)[0] * excess > 0
-    astray = np.abs(excess) > floor / 2
+    beyond = np.zeros(faulty.shape, bool)
     if series.variable.unit == "degC":
+        faulty &= ~_is_rain_cooled(series, excess, floor)
         beyond = _beyond_any_lapse_rate(series, 2 * floor)
-        faulty, astray = (faulty & ~_is_rain_cooled(series, excess, floor)) | beyond, astray | beyond
-    return _once_no_front_explains(series, faulty, astray, excess)
-
-
-def _once_no_front_explains(series: Series, faulty: np.ndarray, astray: np.ndarray, excess: np.ndarray) -> np.ndarray:
-    """The first and the last station that a front reaches stand alone for a while, so a flag waits some hours.
-
-    It does not wait for a jump in the direction that fronts do not take.
-    """
-    if not faulty.any():
-        return flagged(faulty)
+    if not (faulty | beyond).any():
+        return None
+    astray = beyond | (np.abs(excess) > floor / 2)
     starts = series.present & ~(astray & (series.before(astray.astype(np.float32)) == 1))
+    # Weather draws a station away by degrees, so more is asked of a spell without a jump.
+    jumps = series.changes * np.sign(excess) > 0.7 * floor
+    faulty = beyond | faulty & (latched(jumps, starts) | (np.abs(excess) > 1.5 * floor * series.leeway))
+    # The first and the last station that a front reaches stand alone for a while. Fronts cool and dry the air.
     lasted = positions(starts) - latest(starts) >= int(_FRONT_HOURS / series.calendar.hours)
-    jumped = series.changes / excess > 0.5
-    if series.nature and series.nature.fall > series.nature.rise:
-        jumped &= excess > 0
-    return backdated(faulty & (lasted | jumped), starts)
+    fronts_lower = series.nature is not None and series.nature.fall > series.nature.rise
+    return backdated(faulty & (lasted | jumps & ((excess > 0) | (not fronts_lower))), starts)
 
 
 def _is_rain_cooled(series: Series, excess: np.ndarray, floor: float) -> np.ndarray:

@@ -18,9 +18,8 @@ def stuck(series: Series) -> np.ndarray | None:
     values, calendar, name = series.values, series.calendar, series.variable.name
     if name in ("sunshine", "snow_depth") and series.settings.stuck is None:
         return None
-    repeats = (np.abs(values - series.before(values)) <= _FLICKER.get(name, 0)) & (
-        series.gap <= max(3, calendar.steps_in(24))
-    )
+    repeats = np.abs(values - series.before(values)) <= _FLICKER.get(name, 0)
+    repeats &= series.gap <= max(3, calendar.steps_in(24))
     starts = series.present & ~repeats
     repeats &= ~_at_rest(series)
     count = np.cumsum(repeats, axis=-1, dtype=np.int32)

@@ -99,4 +99,4 @@ def test_a_year_in_new_york_loses_its_two_faults_and_little_else():
     listed = find_faults(data).table()
     found = set(zip(listed["time"].astype(str), listed["station_id"], listed["variable"], strict=True))
     assert {("2013-02-12 08:00:00", "EWR", "wind_speed"), ("2013-05-09 02:00:00", "JFK", "temperature")} <= found
-    assert len(found) < 20
+    assert len(found) < 10
