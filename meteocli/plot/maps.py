@@ -118,11 +118,10 @@ def single_map(figure: Figure, request: Request) -> tuple[str, str]:
 
 def panels(figure: Figure, request: Request) -> tuple[str, str]:
     mapper, clock = Mapper(request), request.clock
-    frames = spaced(request, timeline(request, mapper.data, mapper.name, 24), MAX_PANELS, _DEFAULT_PANELS)
+    times = timeline(request, mapper.data, mapper.name, _DEFAULT_PANELS if request.every else 24)
+    frames = spaced(request, times, MAX_PANELS, _DEFAULT_PANELS)
     count, scale = frames.sizes["time"], mapper.scale(frames)
-    columns = min(
-        range(1, 7), key=lambda n: abs(np.log(-(-count // n) * mapper.ground.shape / n / 0.6)) + -count % n / 3
-    )
+    columns = min(range(1, 7), key=lambda columns: _awkwardness(count, columns, mapper.ground.shape))
     grid = map_grid(figure, mapper.ground, -(-count // columns), columns, count)
     for axes, frame in zip(grid.flat, each(frames), strict=False):
         mapper.paint(axes, frame, scale, small=True)
@@ -132,6 +131,12 @@ def panels(figure: Figure, request: Request) -> tuple[str, str]:
     if is_forecast(mapper.data):
         subtitle += f" · Forecast by {style.plain(next(iter(request.forecasts)), 30)}"
     return mapper.quantity, subtitle
+
+
+def _awkwardness(count: int, columns: int, shape: float) -> float:
+    """How far that many columns are from a landscape page with no empty place."""
+    rows = -(-count // columns)
+    return abs(np.log(rows * shape / columns / 0.6)) + (rows * columns - count) / 3
 
 
 def map_grid(figure: Figure, ground: Basemap, rows: int, columns: int, count: int | None = None) -> np.ndarray:
@@ -161,13 +166,18 @@ def each(frames: xr.Dataset) -> Iterator[xr.Dataset]:
 
 
 def timeline(request: Request, data: xr.Dataset, name: str, steps: int) -> xr.Dataset:
-    """The times to show one after another: a forecast's leads, its issues at --lead, or the last observations."""
-    if not is_forecast(data):
-        apart = count_steps(request.every, step_of(data), "--every") if request.every else 0
-        return selection.window(request, data, [name], steps * apart // 2 or steps)
-    if request.lead:
-        return selection.window(request, selection.at_lead(data, request.lead), [name], steps)
-    return selection.asked_run(request, data)
+    """The times to show one after another: a forecast's leads, or else observations or the issues at --lead.
+
+    Without --from, those two are the last `steps`, each as long as --every if that is given.
+    """
+    if is_forecast(data) and not request.lead:
+        return selection.asked_run(request, data)
+    step = step_of(data)
+    series = selection.at_lead(data, request.lead) if request.lead else data
+    frames = selection.window(request, series, [name], steps * count_steps(request.every or step, step, "--every"))
+    if request.every and request.start is None:
+        return frames.isel(time=frames.indexes["time"] > frames.indexes["time"][-1] - steps * request.every)
+    return frames
 
 
 def spaced(request: Request, frames: xr.Dataset, limit: int, usual: int) -> xr.Dataset:

@@ -32,7 +32,7 @@ _COLOURS = {
     "ug m-3": ("YlOrBr", 0.0, 0.92),
     "degree": ("twilight", 0.06, 0.94),
 }
-_OTHER = ("viridis", 0.2, 1.0)
+_OTHER = ("viridis", 0.28, 1.0)
 _ERRORS = ("RdBu_r", 0.04, 0.96)
 
 
@@ -46,9 +46,8 @@ class Scale:
     def draw(self, figure: Figure, beside: Sequence[Axes], slender: float = 28) -> None:
         levels = np.asarray(self.norm.boundaries)
         stride = -(-len(levels) // int(min(13, slender / 2)))
-        ticks = levels[
-            np.abs(levels / (stride * np.diff(levels).max()) % 1 - 0.5)[:stride].argmax() :: stride
-        ]  # the round ones
+        turns = levels[:stride] / (stride * np.diff(levels).max())
+        ticks = levels[np.abs(turns - turns.round()).argmin() :: stride]  # 0, 4, 8 and not 2, 6, 10
         colours = ScalarMappable(self.norm, self.cmap)
         bar = figure.colorbar(colours, ax=beside, extend=self.extend, ticks=ticks, aspect=slender, pad=0.02)
         bar.ax.set_yticklabels([f"{tick + 0:.10g}".replace("-", "−") for tick in ticks])

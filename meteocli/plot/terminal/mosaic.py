@@ -11,7 +11,8 @@ from meteocli.plot.terminal.cells import inked, rgb_of, ticks
 
 _MARGIN = 10
 _SHADES = ".:-=+*#%@"
-_OUTLINES = ("coasts", "borders", "large_provinces", "lakes")
+_OUTLINES = ("coasts", "borders", "lakes", "large_provinces")
+_MOST_OUTLINE = 0.22  # of the pixels; a layer that would pass it is left out
 
 
 def map_lines(figure: Figure, width: int, height: int, colour: bool) -> list[str]:
@@ -67,11 +68,13 @@ def _rasterised(axes: Axes, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndar
             for share, size in zip((row, column), grid.shape, strict=True)
         ]
         values = np.pad(grid, (0, 1), constant_values=np.nan)[np.ix_(*picks)]
-    for line in axes.lines:
-        if line.get_gid() in _OUTLINES:
-            points = np.asarray(line.get_xydata())
-            along = points[:-1] + np.linspace(0, 1, 20)[:, None, None] * np.diff(points, axis=0)
-            on_line[pixels(along.reshape(-1, 2))[1]] = True
+    outlines = {line.get_gid(): np.asarray(line.get_xydata()) for line in axes.lines}
+    for points in (outlines[layer] for layer in _OUTLINES if layer in outlines):
+        along = points[:-1] + np.linspace(0, 1, 20)[:, None, None] * np.diff(points, axis=0)
+        with_layer = on_line.copy()
+        with_layer[pixels(along.reshape(-1, 2))[1]] = True
+        if not on_line.any() or with_layer.mean() < _MOST_OUTLINE:
+            on_line = with_layer
     for dots in axes.collections:
         if dots.get_array() is not None and not axes.images:
             inside, where = pixels(np.asarray(dots.get_offsets()))
@@ -82,7 +85,7 @@ def _rasterised(axes: Axes, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndar
 def _coloured(values: np.ndarray, on_line: np.ndarray, painted: ScalarMappable, axes: Axes) -> list[list[str]]:
     rgb = painted.to_rgba(np.ma.masked_invalid(values), bytes=True)[..., :3].astype(float)
     rgb[np.isnan(values)] = rgb_of(axes.get_facecolor())
-    rgb[on_line] *= 0.65
+    rgb[on_line] *= 0.75
     rows = rgb.astype(int).tolist()
     return [
         [inked("▀", *pair) for pair in zip(upper, lower, strict=True)]
