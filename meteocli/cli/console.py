@@ -1,4 +1,4 @@
-"""What people read on standard error: notes, warnings, errors and progress."""
+"""What people read: results on standard output; notes, warnings, errors and progress on standard error."""
 
 import logging
 from collections.abc import Iterator
@@ -14,6 +14,16 @@ from meteocli.text import terminal_safe
 # With markup off, brackets in users' text stay text.
 stdout = Console(markup=False, highlight=False, emoji=False)
 stderr = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def show_heading(text: str, style: str = "bold") -> None:
+    stdout.print(terminal_safe(text), style=style, soft_wrap=True)
+
+
+def show_facts(facts: dict[str, str]) -> None:
+    width = max(map(len, facts)) + 2
+    for name, fact in facts.items():
+        stdout.print(Text.assemble((name.ljust(width), "bold"), terminal_safe(fact)), soft_wrap=True)
 
 
 def note(message: str) -> None:

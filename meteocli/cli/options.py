@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from meteocli.errors import UsageError
+
 
 class TableFormat(enum.StrEnum):
     table = "table"
@@ -25,3 +27,21 @@ Format = Annotated[TableFormat, typer.Option("--format", help="How to print the 
 FitUntil = Annotated[
     str | None, typer.Option(metavar="T", help="Fit on nothing after this time, for a strict back-test.")
 ]
+Targets = Annotated[
+    list[str] | None,
+    typer.Option("--target", metavar="NAME", help="What to forecast; may be repeated. Default: temperature."),
+]
+Horizon = Annotated[str | None, typer.Option(metavar="SPAN", help="How far ahead. Default: 24h; daily data 7d.")]
+Guidance = Annotated[str | None, typer.Option(metavar="FILE", help="A weather model's forecasts, from ingest.")]
+Device = Annotated[str, typer.Option("--device", metavar="auto|cpu|cuda|mps", help="Where networks run.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Set one of the options that `meteocli models NAME` lists."),
+]
+
+
+def parse_settings(pairs: list[str] | None) -> dict[str, str]:
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise UsageError(f"--set {pair} has no value.", f"Write it like --set {pair}=VALUE.")
+    return {key.strip(): value for key, _, value in (pair.partition("=") for pair in pairs or ())}

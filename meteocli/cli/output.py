@@ -26,6 +26,17 @@ def destination(output: str | None, append: bool = False) -> str:
     return path
 
 
+def model_destination(path: str) -> str:
+    from meteocli.data.files import check_writable
+
+    if path == "-" and sys.stdout.isatty():
+        raise UsageError("A model is not printed on a terminal.", "Use -o model.safetensors.")
+    if path.lower().endswith((".nc", ".csv")):
+        raise UsageError(f"{path} is named like a data file.", "Name the model like model.safetensors.")
+    check_writable(path)
+    return path
+
+
 def history_after(earlier: str) -> str:
     """A `history` attribute with the running command added."""
     line = f"{dt.datetime.now(dt.UTC):%Y-%m-%dT%H:%M:%SZ} {shlex.join(['meteocli', *_shortened(command_line)])}"

@@ -1,0 +1,59 @@
+"""How long training runs, and the learning rate along the way.
+
+The rate warms up, holds, and cools down over the last part. Until the cool-down, nothing depends on the run's length.
+So a run against the clock can fix its number of steps at that point, and the same number reproduces it exactly.
+"""
+
+import math
+import time
+from dataclasses import dataclass, field
+
+_WARM_UP_STEPS = 40
+_HOLD_SHARE = 0.8
+_OVERRUN = 1.04
+
+
+@dataclass
+class Budget:
+    """A number of steps, or of seconds from now."""
+
+    steps: int | None = None
+    seconds: float = math.inf
+    started: float = field(default_factory=time.monotonic)
+    reserve: float = 0.0  # seconds that the work after the last step will take
+    _loop_started: float = 0.0
+
+    def elapsed(self) -> float:
+        return time.monotonic() - self.started
+
+    def rate(self, done: int) -> float:
+        """The share of the full learning rate for the step after `done` steps."""
+        if not done:
+            self._loop_started = self.elapsed()
+        elif self.steps is None and self._clock_share() >= _HOLD_SHARE:
+            self.close_after(done)
+        warm = min(1.0, (done + 1) / _WARM_UP_STEPS)
+        if self.steps is None:
+            return warm
+        hold = math.floor(self.steps * _HOLD_SHARE)
+        return warm * min(1.0, (self.steps - done) / (self.steps - hold + 1)) if done >= hold else warm
+
+    def close_after(self, done: int) -> None:
+        """Settle on the fewest steps whose first `done` are all at the full rate."""
+        if self.steps is None:
+            self.steps = math.ceil(done / _HOLD_SHARE)
+            self.steps += math.floor(self.steps * _HOLD_SHARE) < done
+
+    def is_spent(self, done: int) -> bool:
+        return self.steps is not None and done >= self.steps
+
+    def is_overdue(self) -> bool:
+        """Whether the machine slowed so much in the cool-down that finishing it would break the limit."""
+        return self.elapsed() + self.reserve > self.seconds * _OVERRUN
+
+    def share(self, done: int) -> float:
+        return min(1.0, self._clock_share() if self.steps is None else done / self.steps)
+
+    def _clock_share(self) -> float:
+        available = self.seconds - self.reserve - self._loop_started
+        return (self.elapsed() - self._loop_started) / available if available > 0 else 1.0

@@ -1,0 +1,124 @@
+"""The series that windows are cut from. Each row depends on that row and earlier ones alone."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from meteocli.data.persistence import steps_per_day
+from meteocli.data.sun import day_angle, sun_height, year_angle
+from meteocli.forecast.channels import channel_values, target_channels
+from meteocli.forecast.climate import climate_at, has_seasons
+from meteocli.forecast.model_file import Model
+from meteocli.forecast.series import Series
+
+_CLIP = 8.0
+_CYCLE_HALF_LIFE_DAYS = 7
+_HALF_LIVES_KEPT = 3
+
+
+@dataclass
+class Features:
+    """Tensors of `place, row, ...`. Rows run from `history` before the series to `horizon` after it."""
+
+    past: Tensor
+    known: Tensor
+    state: Tensor  # for each channel: its age, its level, then any running means
+    cycle: Tensor
+    truth: Tensor  # the targets' scaled departures, with their gaps
+    climate: Tensor  # the targets' climate, in their own units
+    delay: Tensor | None
+
+
+def memory_rows(per_day: int) -> int:
+    """How far the running means reach back from the oldest row of a window."""
+    return max(_terms(_CYCLE_HALF_LIFE_DAYS) * per_day, _terms(_half_lives(per_day)[1]))
+
+
+def build_features(model: Model, series: Series, memory: bool) -> Features:
+    """`memory` adds running means, which look further back than the history."""
+    per_day, channels = steps_per_day(series.step), model.scaling["channels"]
+    count, targets = len(channels), len(target_channels(model.targets))
+    times = series.times[0] + np.arange(-model.history, len(series.times) + model.horizon) * series.step.to_numpy()
+    rows = slice(model.history, model.history + len(series.times))
+
+    def empty(width: int) -> Tensor:
+        return torch.zeros(series.places, len(times), width)
+
+    past, state, truth, climates = empty(count), empty((4 if memory else 2) * count), empty(targets), empty(targets)
+    cycle = empty(targets if memory else 0)
+    for index, (name, form) in enumerate(channels):
+        scale = model.scaling["departure_scale"][index]
+        climate = torch.from_numpy(climate_at(times, model.arrays["climate"][index], per_day)).T.contiguous()
+        departure = torch.full_like(climate, math.nan)
+        departure[:, rows] = torch.tensor(channel_values(series, (name, form), index < targets)).T
+        departure = (departure - climate) / scale
+        if index < targets:
+            truth[..., index], climates[..., index] = departure, climate
+        departure = departure.clamp(-_CLIP, _CLIP)
+        past[..., index], age = bridge(departure, model.history)
+        level = past[..., index] * scale + climate - model.scaling["level_mean"][index]
+        state[..., index] = age_feature(age, model.history)
+        state[..., count + index] = level / model.scaling["level_scale"][index] * (age < model.history)
+        if memory:
+            for block, half_life in enumerate(_half_lives(per_day), start=2):
+                state[..., block * count + index] = _running_mean(departure, half_life)
+            if index < targets:
+                cycle[..., index] = _running_mean(departure, _CYCLE_HALF_LIFE_DAYS, stride=per_day)
+    delay = None
+    if series.delays:
+        delay = empty(count).short()
+        for index, (name, _) in enumerate(channels):
+            if name in series.delays:
+                delay[:, rows, index] = torch.tensor(series.delays[name]).T
+    typical = torch.from_numpy(model.arrays["climate"][:targets, :, 0].T[:, None].copy())
+    scaled_climate = (climates - typical) / torch.tensor(model.scaling["departure_scale"][:targets])
+    known = torch.cat([_sky(times, series, model), scaled_climate], -1)
+    return Features(past, known, state, cycle, truth, climates, delay)
+
+
+def bridge(values: Tensor, limit: int) -> tuple[Tensor, Tensor]:
+    """Gaps along the last axis held at the value before them, and each value's age. From `limit` on they are 0."""
+    rows = torch.arange(values.shape[-1], device=values.device)
+    source = torch.where(values.isnan(), -limit, rows).cummax(-1).values
+    age = (rows - source).clamp(max=limit)
+    return torch.where(age < limit, values.gather(-1, source.clamp(min=0)), 0), age
+
+
+def age_feature(age: Tensor, limit: int) -> Tensor:
+    """0 for a fresh value, 1 for none within `limit` steps."""
+    return (age / limit).sqrt()
+
+
+def _sky(times: np.ndarray, series: Series, model: Model) -> Tensor:
+    day, year = day_angle(times), year_angle(times)
+    clock = np.stack([wave(angle) for angle in (day, 2 * day, year) for wave in (np.sin, np.cos)], axis=1)
+    sun = 2 * np.nan_to_num(sun_height(times, series.lat, series.lon))
+    if steps_per_day(series.step) == 1:
+        clock[:, :4], sun[:] = 0, 0
+    if not has_seasons(model.arrays["climate"]):
+        clock[:, 4:] = 0  # with too few years for a seasonal climate, the date would only name training cases
+    return torch.cat(
+        [torch.tensor(clock).float().expand(series.places, -1, -1), torch.tensor(sun).float().T[..., None]], -1
+    )
+
+
+def _half_lives(per_day: int) -> tuple[float, float]:
+    """In steps: of the present weather, and of the present spell."""
+    return (per_day / 2, 5 * per_day) if per_day > 1 else (2, 40)
+
+
+def _terms(half_life: float) -> int:
+    return int(2 ** math.ceil(math.log2(_HALF_LIVES_KEPT * half_life)))
+
+
+def _running_mean(values: Tensor, half_life: float, stride: int = 1) -> Tensor:
+    """An exponentially weighted mean of every `stride`th earlier row, cut off so that it needs a bounded past."""
+    sums = torch.stack([values.nan_to_num(), (~values.isnan()).float()])
+    terms = 1
+    while terms < _terms(half_life) and terms * stride < values.shape[-1]:
+        sums[..., terms * stride :] += 0.5 ** (terms / half_life) * sums[..., : -terms * stride]
+        terms *= 2
+    return sums[0] / (sums[1] + 0.3)  # few values pull it towards the climate

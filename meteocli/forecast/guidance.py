@@ -1,0 +1,155 @@
+"""A weather model's forecasts, lined up with the observations' stations and steps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from meteocli.data.axis import is_daily, period_bounds, step_of
+from meteocli.data.kinds import conform, is_forecast, is_grid, station_ids
+from meteocli.data.names import weather_names
+from meteocli.data.persistence import steps_per_day
+from meteocli.data.sampling import at_stations
+from meteocli.errors import MeteoError, listing
+from meteocli.forecast.channels import as_vector, is_direction, target_channels
+from meteocli.forecast.climate import climate_at
+from meteocli.forecast.model_file import Model
+from meteocli.forecast.series import Series
+
+_CLIP = 6.0
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """A cell is one run's values for one row of the observations. Cell 0 is empty."""
+
+    values: np.ndarray  # cell, place, channel
+    rows: np.ndarray  # cell: the row that it is for
+    cells: np.ndarray  # issue row, lead from 0: the cell of the newest run that was out by then and covers that lead
+    channels: list[str]  # each channel's variable
+
+    def scaled(self, model: Model, series: Series) -> tuple[np.ndarray, np.ndarray]:
+        """The cells' inputs, the last of which says whether there are any, and `cells`. The first call fits the scales.
+
+        Guidance for a target is a departure from the target's climate, on the target's own scale.
+        """
+        values, targets = self.values.copy(), target_channels(model.targets)
+        times = series.times_ahead(model.horizon)
+        on_target_scale = np.zeros(len(self.channels), bool)
+        for index, name in enumerate(self.channels):
+            if (name, "plain") in targets:
+                target = targets.index((name, "plain"))
+                climate = climate_at(times, model.arrays["climate"][target], steps_per_day(series.step))
+                values[..., index] -= climate[self.rows]
+                values[..., index] /= model.scaling["departure_scale"][target]
+                on_target_scale[index] = True
+        if "guidance_mean" not in model.scaling:
+            sample = np.ma.masked_invalid(values[np.unique(self.cells)].reshape(-1, len(self.channels)))
+            spread = np.where(on_target_scale, 1, sample.std(0, dtype=float).filled(0))
+            model.scaling["guidance_mean"] = sample.mean(0, dtype=float).filled(0).tolist()
+            model.scaling["guidance_scale"] = np.where(spread > 0, spread, 1).tolist()
+        values = (values - np.float32(model.scaling["guidance_mean"])) / np.float32(model.scaling["guidance_scale"])
+        present = 1 - np.isnan(values).mean(-1, keepdims=True, dtype=np.float32)
+        return np.concatenate([np.nan_to_num(values).clip(-_CLIP, _CLIP), present], -1), self.cells
+
+    def lacking(self, issues: np.ndarray) -> np.ndarray:
+        """As `issue, place`: whether no lead has any guidance."""
+        return np.isnan(self.values).all(-1)[self.cells[issues, 1:]].all(1)
+
+
+def guidance_names(guidance: xr.Dataset) -> list[str]:
+    return weather_names(_checked(guidance))
+
+
+def align_guidance(guidance: xr.Dataset | None, data: xr.Dataset, model: Model) -> Guidance:
+    """Guidance for every row of `data` as an issue time. Only runs issued by then are used."""
+    step = step_of(data).to_timedelta64()
+    stamps = data["time"].values[0] + np.arange(data.sizes["time"] + model.horizon) * step
+    starts, ends = period_bounds(data, stamps)
+    cells = np.zeros((data.sizes["time"], model.horizon + 1), np.int64)
+    forms = 3 if is_daily(data) else 1
+    channels = [name for name in model.guidance for _ in range(forms * (1 + is_direction(name)))]
+    blocks, block_rows = [np.full((1, data.sizes["station"], len(channels)), np.nan, np.float32)], [np.zeros(1, int)]
+    if guidance is None:
+        return Guidance(blocks[0], block_rows[0], cells, channels)
+    guidance = _checked(guidance)
+    by_date = is_daily(guidance) and is_daily(data)
+    run_times, leads = guidance["issue_time"].values, guidance["lead"].values
+    usable_from = np.searchsorted(stamps if by_date else ends, run_times)
+    wanted = np.flatnonzero((usable_from < len(cells)) & (run_times + leads.max() >= stamps[0]))
+    runs = _at_stations(guidance.isel(issue_time=wanted), data, model.guidance)
+    count = 1
+    for run, first, issued in zip(runs, usable_from[wanted], run_times[wanted], strict=True):
+        has_values = ~np.isnan(run).all((1, 2))
+        if not has_values.any():
+            continue
+        valid, run = issued + leads[has_values], run[has_values]
+        if is_daily(data) and not by_date:
+            rows, values = _over_periods(valid, run, starts, ends)
+        else:
+            rows, values = _at_stamps(valid, run, stamps)
+            values = values.repeat(forms, -1)
+        issues = rows[:, None] - np.arange(model.horizon + 1)
+        cell, lead = np.nonzero((issues >= first) & (issues < len(cells)))
+        cells[issues[cell, lead], lead] = count + cell  # runs come in order, so a newer one replaces an older
+        blocks.append(values.astype(np.float32))
+        block_rows.append(rows)
+        count += len(rows)
+    return Guidance(np.concatenate(blocks), np.concatenate(block_rows), cells, channels)
+
+
+def _checked(guidance: xr.Dataset) -> xr.Dataset:
+    guidance = conform(guidance, "The guidance")
+    if not is_forecast(guidance):
+        raise MeteoError("The guidance holds observations, not forecasts.", "Ingest it with --lead, such as --lead 1d.")
+    return guidance
+
+
+def _at_stations(guidance: xr.Dataset, data: xr.Dataset, names: list[str]) -> np.ndarray:
+    """`run, lead, station, channel`, with gaps for stations and variables that the guidance lacks."""
+    present = [name for name in names if name in guidance]
+    if not present:
+        raise MeteoError(
+            f"The guidance has none of {listing(names)}.", "Give the same kind of guidance as in training."
+        )
+    if is_grid(guidance) and guidance.sizes["issue_time"]:
+        guidance = at_stations(guidance[present], data)
+    shape = (guidance.sizes["issue_time"], guidance.sizes["lead"], data.sizes["station"])
+    if not shape[0]:
+        return np.empty((*shape, 0))
+    position = pd.Index(station_ids(guidance)).get_indexer(station_ids(data))
+    if (position < 0).all():
+        raise MeteoError(
+            f"The guidance is for {listing(station_ids(guidance), 5)}, and the data for {listing(station_ids(data), 5)}.",
+            "Give both the same station ids.",
+        )
+    parts = []
+    for name in names:
+        values = np.full(shape, np.nan, np.float32)
+        if name in present:
+            values[..., position >= 0] = guidance[name].values[..., position[position >= 0]]
+        parts += as_vector(values) if is_direction(name) else [values]
+    return np.stack(parts, -1)
+
+
+def _at_stamps(valid: np.ndarray, run: np.ndarray, stamps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that a run spans, and its values interpolated in time to them."""
+    rows = np.arange(np.searchsorted(stamps, valid[0]), np.searchsorted(stamps, valid[-1], "right"))
+    position = np.interp(
+        (stamps[rows] - valid[0]).astype(float), (valid - valid[0]).astype(float), np.arange(len(valid))
+    )
+    before, after = run[np.floor(position).astype(int)], run[np.ceil(position).astype(int)]
+    return rows, before + (after - before) * (position % 1)[:, None, None]
+
+
+def _over_periods(
+    valid: np.ndarray, run: np.ndarray, starts: np.ndarray, ends: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The days that a run covers to within one of its steps, and each channel's mean, maximum and minimum on them."""
+    slack = np.diff(valid).max() if len(valid) > 1 else ends[0] - starts[0]
+    firsts, lasts = np.searchsorted(valid, starts, "right"), np.searchsorted(valid, ends, "right")
+    rows = np.flatnonzero((starts + slack >= valid[0]) & (ends - slack < valid[-1] + slack // 2) & (lasts > firsts))
+    days = [run[firsts[row] : lasts[row]] for row in rows]
+    summaries = [np.stack([day.mean(0), day.max(0), day.min(0)], -1) for day in days]
+    return rows, np.array(summaries).reshape(len(rows), run.shape[1], 3 * run.shape[2])

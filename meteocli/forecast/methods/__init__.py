@@ -1,0 +1,1 @@
+"""The ways of fitting and forecasting that the zoo's entries name."""

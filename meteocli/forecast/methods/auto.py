@@ -1,0 +1,217 @@
+"""`auto`: an ensemble that validates and refits in one run.
+
+A few members, the scouts, never see the validation period. Their error there stops the run and calibrates the ranges.
+The others train beside them, step for step, on everything, so they are the refit at the length that the scouts chose.
+"""
+
+import logging
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss, softplus
+
+from meteocli.data.names import QUANTILES
+from meteocli.data.persistence import steps_per_day
+from meteocli.data.times import parse_span
+from meteocli.forecast import calibration, fallback
+from meteocli.forecast.calibration import RAIN
+from meteocli.forecast.channels import is_direction, target_channels
+from meteocli.forecast.degrading import degraded_batch
+from meteocli.forecast.device import choose_device
+from meteocli.forecast.features import memory_rows
+from meteocli.forecast.loop import seeded, train_network
+from meteocli.forecast.method import Forecast, Job
+from meteocli.forecast.methods.network import TrainedNetwork
+from meteocli.forecast.model_file import Model
+from meteocli.forecast.scaling import fit_scaling
+from meteocli.forecast.series import Series
+from meteocli.forecast.tiles import make_tiles
+from meteocli.forecast.windows import Cases, Windows, spread_evenly
+from meteocli.models.inputs import Batch
+from meteocli.models.options import AutoOptions
+from meteocli.models.station.neighbour_net import X
+
+log = logging.getLogger(__name__)
+
+_FEWEST_TRAINING_STEPS = 50
+_VALIDATION_VALUES = 300_000  # cases × places × leads
+_CALIBRATION_VALUES = 1_000_000
+
+
+class Auto(TrainedNetwork):
+    @property
+    def options(self) -> AutoOptions:
+        return cast(AutoOptions, self.model.options)
+
+    @property
+    def scouts(self) -> int:
+        return max(1, self.options.members // 4)
+
+    def look_back(self) -> int:
+        per_day = steps_per_day(parse_span(self.model.step))
+        return super().look_back() + per_day + memory_rows(per_day)
+
+    def fit(self, job: Job) -> Model:
+        model, series, device = self.model, job.series, choose_device(self.device)
+        end = len(series.times)
+        everything = self.usable(series, 0, end)
+        validation_rows = np.flatnonzero(everything[job.valid_row - 1 :].any(1)) + job.valid_row - 1
+        training = self.usable(series, 0, job.valid_row)
+        checks = self._thin(validation_rows, _CALIBRATION_VALUES // series.places)
+        if training.any(1).sum() < _FEWEST_TRAINING_STEPS or not len(checks):
+            checks = checks if len(checks) else np.arange(job.valid_row, end)
+            return self._give_way(
+                job, *fallback.best_baseline(model, job, checks), "There is too little data for a network"
+            )
+        baseline, baseline_errors = fallback.best_baseline(model, job, checks)
+
+        fit_scaling(model, series, job.valid_row if X.get("strict") else end)
+        windows = Windows(model, series, device, memory=True)
+        with seeded(job.seed, device):
+            if job.earlier is None:
+                windows.fit_baseline(self._cases(series, 0, end, device, "training"))
+            network = self.build(windows)
+            tiles, _ = make_tiles(series.lat, series.lon)
+            self._train(network, windows, tiles, training, everything, job)
+        self.keep(network.eval())
+
+        scouted = self._ensemble(network, windows, series, checks, self.scouts)
+        self._calibrate(scouted, series, checks)
+        errors = fallback.errors_of(scouted, model, series, checks)
+        ratio = fallback.error_ratio(errors, baseline_errors)
+        if ratio >= 1:
+            return self._give_way(job, baseline, baseline_errors, "The network did no better on the validation period")
+        log.info(f"On the validation period, its error is {1 - ratio:.0%} below that of {baseline}, the best baseline.")
+        return model
+
+    def forecast(self, series: Series, issues: np.ndarray) -> Forecast:
+        windows = Windows(self.model, series, choose_device(self.device), memory=True)
+        result = self._ensemble(self.build(windows).eval(), windows, series, issues, self.options.members)
+        for name in self.model.targets:
+            centre, fitted = result[name], self.model.arrays[f"calibration.{name}"]
+            if name == RAIN:
+                chance = result[f"{RAIN}_probability"]
+                result[name] = np.where(chance >= fitted, np.maximum(centre, calibration.WET_MM), 0)
+                for suffix, level in QUANTILES.items():
+                    result[name + suffix] = np.where(chance > 1 - level, result[name + suffix], 0)
+                continue
+            for suffix, level in QUANTILES.items():
+                if is_direction(name):
+                    result[name + suffix] = (centre + np.sign(level - 0.5) * fitted[:, None]) % 360
+                else:
+                    result[name + suffix] = centre + (result[name + suffix] - centre) * fitted[:, None]
+        return result
+
+    def _train(
+        self,
+        network: nn.Module,
+        windows: Windows,
+        tiles: np.ndarray,
+        training: np.ndarray,
+        everything: np.ndarray,
+        job: Job,
+    ) -> None:
+        options, device = self.options, windows.device
+        # A case is a tile at an issue time. Each tile's usable rows are listed in order, so the scouts' come first.
+        usable = np.stack([everything[:, tile].any(1) for tile in tiles])
+        scouts_end = job.valid_row - self.model.horizon
+        pools = torch.tensor(np.stack([usable[:, :scouts_end].sum(1), usable.sum(1)]), device=device).float()
+        pools = pools[(torch.arange(options.members) >= self.scouts).long()]
+        rows = torch.tensor(np.argsort(~usable, axis=1, kind="stable"), device=device)
+        places = torch.tensor(tiles, device=device)
+        per_member = max(options.batch // tiles.shape[1], X.get("minb", 8))
+
+        def next_loss() -> Tensor:
+            tile = torch.multinomial(pools, 1)
+            drawn = (torch.rand(options.members, per_member, device=device) * pools.gather(1, tile)).long()
+            cases = Cases(rows[tile, drawn].flatten(), places[tile[:, 0]].repeat_interleave(per_member, 0))
+            batch = degraded_batch(windows, cases) if X.get("degrade", 1) else windows.batch(cases)
+            total, count = self._loss(network(batch), windows, cases, batch)
+            return total / count.clamp(min=1)
+
+        chosen = np.unique(np.linspace(0, len(tiles) - 1, min(len(tiles), 8)).astype(int))
+        validation = []
+        for tile in chosen:
+            issues = np.flatnonzero(usable[tile, job.valid_row - 1 :]) + job.valid_row - 1
+            issues = self._thin(issues, _VALIDATION_VALUES // tiles.shape[1] // len(chosen))
+            validation += self.parts(Cases(torch.tensor(issues, device=device), places[tile].expand(len(issues), -1)))
+
+        def validate(network: nn.Module) -> float:
+            sums = torch.zeros(2, device=device)
+            for cases in validation:
+                batch = windows.batch(cases)
+                sums += self._loss(network(batch, self.scouts).mean(0), windows, cases, batch)
+            return float(sums[0] / sums[1].clamp(min=1))
+
+        train_network(self.model, network, job.budget, next_loss, validate)
+
+    def _loss(self, output: Tensor, windows: Windows, cases: Cases, batch: Batch) -> Tensor:
+        """The summed loss and the number of values in it."""
+        wanted = windows.wanted(cases, batch)
+        present = ~wanted.isnan() * batch.reporting[..., None, None]
+        wanted = wanted.nan_to_num()
+        centre, down, up, log_odds = output.unbind(-2)
+        loss = smooth_l1_loss(centre, wanted, reduction="none", beta=X.get("beta", 0.5))
+        miss = wanted - centre.detach()
+        below, above = miss + softplus(down), miss - softplus(up)
+        ranges = 0.1 * (below - above) + (-below).relu() + above.relu()
+        if (rain := self._rain_channel()) is not None:
+            wet = windows.truth(cases)[..., rain] * windows.scale[rain] >= calibration.WET_MM * 0.999
+            chance = binary_cross_entropy_with_logits(log_odds[..., rain], wet.float(), reduction="none")
+            # The centre learns how much falls when any does.
+            loss = loss.select_scatter(X.get("wa", 0.5) * loss[..., rain] * wet + X.get("wc", 3) * chance, -1, rain)
+        return torch.stack([((loss + X.get("wr", 0.5) * ranges) * present).sum(), present.sum()])
+
+    @torch.inference_mode()
+    def _ensemble(
+        self, network: nn.Module, windows: Windows, series: Series, issues: np.ndarray, members: int
+    ) -> Forecast:
+        """The mean of the first `members`, before calibration."""
+        shape, rows = windows.shape, torch.tensor(issues, device=windows.device)
+        values = np.empty((4, len(issues), shape.horizon, shape.places, shape.targets), np.float32)
+        for tile, core in zip(*make_tiles(series.lat, series.lon), strict=True):
+            parts = []
+            for cases in self.parts(Cases(rows, torch.tensor(tile, device=rows.device).expand(len(rows), -1)), members):
+                batch = windows.batch(cases)
+                centre, down, up, log_odds = network(batch, members).mean(0).unbind(-2)
+                amounts = windows.restore(
+                    torch.stack([centre, centre - softplus(down), centre + softplus(up)]), cases, batch
+                )
+                parts.append(torch.cat([amounts, log_odds.sigmoid()[None]])[:, :, :core].cpu())
+            values[:, :, :, tile[:core]] = torch.cat(parts, 1).transpose(2, 3).numpy()
+        result = {}
+        for suffix, channels in zip(("", *QUANTILES), values, strict=False):
+            result |= {name + suffix: array for name, array in windows.as_variables(channels).items()}
+        if (rain := self._rain_channel()) is not None:
+            result[f"{RAIN}_probability"] = values[3, ..., rain]
+        return result
+
+    def _calibrate(self, scouted: Forecast, series: Series, issues: np.ndarray) -> None:
+        def by_lead(values: np.ndarray) -> np.ndarray:
+            return values.transpose(0, 2, 1).reshape(-1, self.model.horizon)
+
+        for name in self.model.targets:
+            truth = fallback.observed_ahead(series, name, issues, self.model.horizon)
+            if name == RAIN:
+                fitted = np.float32([calibration.rain_threshold(truth, scouted[f"{RAIN}_probability"])])
+            elif is_direction(name):
+                angles = np.abs(calibration.angle_between(truth, scouted[name]))
+                fitted = calibration.quantile_by_lead(by_lead(angles), calibration.COVERAGE, default=90)
+            else:
+                forecasts = (by_lead(scouted[name + suffix]) for suffix in ("", *QUANTILES))
+                fitted = calibration.range_factors(by_lead(truth), *forecasts)
+            self.model.arrays[f"calibration.{name}"] = fitted
+
+    def _give_way(self, job: Job, baseline: str, errors: Forecast, reason: str) -> Model:
+        log.warning(f"{reason}, so this model is {baseline}.")
+        return fallback.become_baseline(self.model, job, baseline, errors)
+
+    def _rain_channel(self) -> int | None:
+        return target_channels(self.model.targets).index((RAIN, "plain")) if RAIN in self.model.targets else None
+
+    def _thin(self, rows: np.ndarray, values: int) -> np.ndarray:
+        """Evenly spread rows whose leads make about so many values."""
+        everywhere = Cases(torch.tensor(rows), torch.tensor(rows))
+        return spread_evenly(everywhere, max(16, min(8_000, values // self.model.horizon))).issues.numpy()

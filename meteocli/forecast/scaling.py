@@ -1,0 +1,53 @@
+"""What is fitted before a network sees anything: channels, climates and scales."""
+
+import numpy as np
+
+from meteocli.data.persistence import steps_per_day
+from meteocli.data.variables import describe
+from meteocli.forecast.channels import channel_values, choose_channels, target_channels
+from meteocli.forecast.climate import YEAR_HARMONICS, climate_at, fit_climate, years_seen
+from meteocli.forecast.model_file import Model
+from meteocli.forecast.series import Series
+from meteocli.models.station.neighbour_net import X
+
+
+def fit_scaling(model: Model, series: Series, rows: int) -> None:
+    """Set the model's scaling from the first `rows` rows. Channels and scales that it already has are kept."""
+    kept = model.scaling
+    channels = [tuple(c) for c in kept["channels"]] if kept else choose_channels(series, model.targets, rows)
+    times, per_day = series.times[:rows], steps_per_day(series.step)
+    targets = len(target_channels(model.targets))
+    climates, statistics = [], []
+    for index, (name, form) in enumerate(channels):
+        values = channel_values(series, (name, form), index < targets)[:rows]
+        # From one year, an annual cycle would be that year's weather. Daily forecasts reach too far to do without.
+        harmonics = np.clip(years_seen(times, values) - (per_day > 1) * X.get("years", 1), 0, YEAR_HARMONICS)
+        if kept:
+            old = model.arrays["climate"][index]
+            new = fit_climate(times, values[:, len(old) :], per_day, harmonics[len(old) :], prior=old.mean(0))
+            climate = np.concatenate([old, new])
+        else:
+            climate = fit_climate(times, values, per_day, harmonics)
+        if describe(name).resampling == "total":
+            climate[:] = 0  # a dry hour is no departure from anything
+        climates.append(climate)
+        departures = values - climate_at(times, climate, per_day)
+        statistics.append((_spread(departures), _mean(values), _spread(values)))
+    model.arrays["climate"] = np.stack(climates)
+    if not kept:
+        departure_scale, level_mean, level_scale = map(list, zip(*statistics, strict=True))
+        model.scaling = {
+            "channels": [list(channel) for channel in channels],
+            "departure_scale": departure_scale,
+            "level_mean": level_mean,
+            "level_scale": level_scale,
+        }
+
+
+def _mean(values: np.ndarray) -> float:
+    return float(np.nansum(values, dtype=float) / max(1, np.count_nonzero(~np.isnan(values))))
+
+
+def _spread(values: np.ndarray) -> float:
+    spread = _mean((values - _mean(values)) ** 2) ** 0.5
+    return spread if spread > 1e-12 else 1.0

@@ -1,0 +1,151 @@
+"""Cutting windows on the device, and turning a network's corrections back into weather."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from meteocli.data.persistence import steps_per_day
+from meteocli.forecast.channels import from_vector, target_channels
+from meteocli.forecast.features import bridge, build_features
+from meteocli.forecast.model_file import Model
+from meteocli.forecast.series import Series
+from meteocli.models.inputs import Batch, Shape
+
+_BASELINE_CASES = 40_000
+
+
+class Cases(NamedTuple):
+    issues: Tensor  # case: a row of the series
+    places: Tensor  # case, place
+
+    def take(self, which: Tensor | slice) -> "Cases":
+        return Cases(self.issues[which], self.places[which])
+
+
+class Windows:
+    """A network predicts `(truth - baseline) / error`: the baseline is the climate plus a fading departure from it."""
+
+    def __init__(self, model: Model, series: Series, device: torch.device, memory: bool = False) -> None:
+        self.model, self.device = model, device
+        features = build_features(model, series, memory)
+        self._rows = features.past.shape[1]
+        self._series = {
+            name: array.flatten(0, 1).to(device) for name, array in vars(features).items() if array is not None
+        }
+        self._guidance = None
+        if series.guidance is not None:
+            self._guidance = [torch.from_numpy(part).to(device) for part in series.guidance.scaled(model, series)]
+        self.shape = Shape(
+            history=model.history,
+            horizon=model.horizon,
+            per_day=steps_per_day(series.step),
+            channels=features.past.shape[-1],
+            targets=features.truth.shape[-1],
+            known=features.known.shape[-1],
+            state=features.state.shape[-1],
+            guidance=self._guidance[0].shape[-1] if self._guidance else 0,
+            positions=np.stack([series.lat, series.lon], axis=1),
+        )
+        self.scale = torch.tensor(model.scaling["departure_scale"][: self.shape.targets], device=device)
+        # For the issue time, the row a day before; for each lead, the latest row at its time of day.
+        per_day = self.shape.per_day
+        back = [-per_day, *(lead % per_day + 1 - per_day for lead in range(model.horizon))]
+        self._same_time_of_day = torch.tensor(back, device=device).clamp(min=-model.history)
+        self._adopt_baseline()
+
+    def batch(self, cases: Cases) -> Batch:
+        history, horizon = self.shape.history, self.shape.horizon
+        past = self._cut("past", cases, 1 - history, history)
+        state = self._cut("state", cases, 0, 1)[:, :, 0]
+        if "delay" in self._series:
+            self._hide_flagged(past, self._cut("delay", cases, 1 - history, history))
+        cycle = self._series["cycle"][self._flat(cases)[..., None] + self._same_time_of_day]
+        guidance = past.new_zeros(*cases.places.shape, horizon + 1, 0)
+        if self._guidance:
+            values, cells = self._guidance
+            guidance = values[cells[cases.issues][:, None], cases.places[..., None]]
+        known = self._cut("known", cases, 1 - history, history + horizon)
+        reporting = (state[..., : self.shape.targets].amin(-1) < 1).float()
+        return Batch(past, known, state, cycle, guidance, reporting, cases.places)
+
+    def truth(self, cases: Cases) -> Tensor:
+        """The targets' scaled departures, `case, place, lead, target`, with NaN where nothing was observed."""
+        return self._cut("truth", cases, 1, self.shape.horizon)
+
+    def wanted(self, cases: Cases, batch: Batch) -> Tensor:
+        """The output that would be right."""
+        return (self.truth(cases) - self.baseline(batch)) / self.error
+
+    def baseline(self, batch: Batch) -> Tensor:
+        return (self._predictors(batch) * self._weights).sum(-1)
+
+    def restore(self, output: Tensor, cases: Cases, batch: Batch) -> Tensor:
+        """A network's output in the target channels' own units."""
+        return self.in_units(self.baseline(batch) + output * self.error, cases)
+
+    def in_units(self, departures: Tensor, cases: Cases) -> Tensor:
+        return self._cut("climate", cases, 1, self.shape.horizon) + departures * self.scale
+
+    def fit_baseline(self, cases: Cases) -> None:
+        """Least squares for each lead and target, on evenly spread `cases`."""
+        wanted = max(
+            1, min(_BASELINE_CASES, 4_000_000 // (self.shape.history + self.shape.horizon)) // cases.places.shape[1]
+        )
+        cases = spread_evenly(cases, wanted)
+        batch, truth = self.batch(cases), self.truth(cases).flatten(0, 1).cpu().double()
+        present = ~truth.isnan()
+        x, y = self._predictors(batch).flatten(0, 1).cpu().double() * present[..., None], truth.nan_to_num()
+        normal = torch.einsum("nhki,nhkj->hkij", x, x) + torch.eye(x.shape[-1])
+        weights = torch.linalg.solve(normal, torch.einsum("nhki,nhk->hki", x, y))
+        error = (((x * weights).sum(-1) - y).square().sum(0) / present.sum(0).clamp(min=1)).sqrt()
+        self.model.arrays["baseline.weights"] = weights.float().numpy()
+        self.model.arrays["baseline.error"] = error.clamp(min=0.02).float().numpy()
+        self._adopt_baseline()
+
+    def as_variables(self, channels: np.ndarray) -> dict[str, np.ndarray]:
+        """`..., target channel` values under their variables' names."""
+        parts: dict[str, list[np.ndarray]] = {}
+        for index, (name, _) in enumerate(target_channels(self.model.targets)):
+            parts.setdefault(name, []).append(channels[..., index])
+        return {name: from_vector(*both) if len(both) == 2 else both[0] for name, both in parts.items()}
+
+    def _adopt_baseline(self) -> None:
+        if "baseline.weights" in self.model.arrays:
+            self._weights = torch.tensor(self.model.arrays["baseline.weights"], device=self.device)
+            self.error = torch.tensor(self.model.arrays["baseline.error"], device=self.device)
+
+    def _predictors(self, batch: Batch) -> Tensor:
+        now = batch.past[:, :, -1:, : self.shape.targets].expand(-1, -1, self.shape.horizon, -1)
+        if not batch.cycle.shape[-1]:
+            return now[..., None]
+        return torch.stack([now, batch.cycle[:, :, 1:], batch.cycle[:, :, :1].expand_as(now)], -1)
+
+    def _flat(self, cases: Cases) -> Tensor:
+        return cases.places * self._rows + (cases.issues + self.shape.history)[:, None]
+
+    def _cut(self, name: str, cases: Cases, offset: int, length: int) -> Tensor:
+        """`length` rows from `offset` after each issue, copied from an overlapping view of the series."""
+        series = self._series[name]
+        width = series.shape[1]
+        every_window = series.as_strided((len(series) - length + 1, length * width), (width, 1))
+        starts = self._flat(cases) + offset
+        return every_window.index_select(0, starts.flatten()).view(*starts.shape, length, width)
+
+    def _hide_flagged(self, past: Tensor, delay: Tensor) -> None:
+        """Bridge, in place, the values whose late flags were known by the issue time."""
+        history = self.shape.history
+        age = torch.arange(history - 1, -1, -1, device=self.device)[:, None]
+        flagged = (delay > 0) & (delay <= age)
+        touched = flagged.any(-1).any(-1)
+        past[touched] = bridge(past[touched].masked_fill(flagged[touched], torch.nan).mT, history)[0].mT
+
+
+def spread_evenly(cases: Cases, count: int) -> Cases:
+    """At most `count` cases. The golden ratio keeps them from falling in step with the day or the stations."""
+    total = len(cases.issues)
+    if total <= count:
+        return cases
+    which = (np.arange(count) * 0.6180339887498949 % 1 * total).astype(int)
+    return cases.take(torch.from_numpy(np.sort(which)).to(cases.issues.device))

@@ -1,0 +1,158 @@
+"""The network behind `auto`: an ensemble of small networks in which neighbouring stations exchange what they see.
+
+Each member encodes a station's past, mixes the encodings of nearby stations, and decodes each lead from the result
+and from what is known of that lead. The members are stacked along a first axis and run as batched matrix products.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import gelu
+
+from meteocli.data.geo import KM_PER_DEGREE, distance_km
+from meteocli.models.inputs import Batch, Shape
+from meteocli.models.layers import StackedLinear, fast_dropout, lag_pooling
+from meteocli.models.options import AutoOptions
+
+OUTPUTS = 4  # for each target: the centre, the reach down to p10, the reach up to p90, the log-odds of rain
+_HEADS = 4  # one listens close by, and the others each to one side
+_LINK_RANK = 4
+X = {}
+
+
+class NeighbourNet(nn.Module):
+    """In training, member m takes the m-th part of the cases. Otherwise each takes all, and `member` leads the output.
+
+    All of one member's cases are at the same places.
+    """
+
+    lags: Tensor
+    yesterday: Tensor
+    positions: Tensor
+    spacing: Tensor
+
+    def __init__(self, shape: Shape, options: AutoOptions) -> None:
+        super().__init__()
+        self.shape, self.options = shape, options
+        members, width, lead_width = options.members, options.width, options.lead_width
+        self.register_buffer("lags", _changes_since(shape.history), persistent=False)
+        back = torch.arange(shape.horizon) % shape.per_day - shape.per_day
+        self.register_buffer("yesterday", (shape.history + back).clamp(min=0), persistent=False)
+        self.register_buffer("positions", torch.tensor(shape.positions).float(), persistent=False)
+        self.register_buffer("spacing", torch.tensor(_typical_spacing(shape.positions)))
+        self.glimpses = sorted({round(k * shape.horizon / 4) for k in range(5)})
+
+        inputs = shape.channels * self.lags.shape[1] + shape.state + shape.known + shape.targets
+        inputs += len(self.glimpses) * shape.guidance
+        lead_inputs = shape.known + 1 + 2 * shape.targets + shape.guidance
+        self.mixes = shape.places > 1
+        self.encode = StackedLinear(members, inputs, width)
+        self.expand = nn.ModuleList(
+            StackedLinear(members, width * (1 + self.mixes), width) for _ in range(options.layers)
+        )
+        self.contract = nn.ModuleList(StackedLinear(members, width, width, gain=0.5) for _ in range(options.layers))
+        self.place_vectors = nn.Parameter(torch.zeros(shape.places, members, width))
+        self.place_links = nn.Parameter(0.1 * torch.randn(shape.places, members, options.layers, 2, _HEADS, _LINK_RANK))
+        self.condition = StackedLinear(members, width, 2 * lead_width)
+        self.encode_lead = StackedLinear(members, lead_inputs, lead_width, gain=2, hidden=False)
+        self.lead_vectors = nn.Parameter(0.3 * torch.randn(members, 1, shape.horizon, lead_width))
+        self.decode = StackedLinear(members, lead_width, lead_width // 2, hidden=False)
+        self.output = StackedLinear(members, lead_width // 2, shape.targets * OUTPUTS, gain=0.1, hidden=False)
+        self.shortcut = StackedLinear(members, width, shape.horizon * shape.targets, gain=0.03, hidden=False)
+
+    def forward(self, batch: Batch, members: int | None = None) -> Tensor:
+        """`members` runs only the first so many."""
+        count, places = members or self.options.members, batch.place.shape[1]
+
+        def by_member(tensor: Tensor) -> Tensor:
+            return tensor.unflatten(0, (count, -1)) if self.training else tensor.expand(count, *tensor.shape)
+
+        inputs, lead_inputs = (by_member(part) for part in self._inputs(batch))
+        cases, tiles = inputs.shape[1], by_member(batch.place)[:, 0]
+        own = tiles, torch.arange(count, device=tiles.device)[:, None]
+        hidden = self.encode(self._drop(inputs.flatten(1, 2), self.options.input_dropout))
+        hidden = (hidden.unflatten(1, (cases, places)) + 3 * self.place_vectors[own][:, None].to(hidden.dtype)).flatten(
+            1, 2
+        )
+        links = self._links(tiles, self.place_links[own]) if self.mixes else None
+        for layer, (expand, contract) in enumerate(zip(self.expand, self.contract, strict=True)):
+            seen = hidden if layer else gelu(hidden)
+            if links is not None:
+                seen = torch.cat([seen, _mix(seen, links[:, layer], by_member(batch.reporting))], -1)
+            hidden = hidden + contract(self._drop(gelu(expand(seen)), self.options.dropout))
+
+        shift, gain = self.condition(hidden)[:, :, None].chunk(2, -1)
+        leads = self.encode_lead(lead_inputs.flatten(1, 3)).unflatten(1, (-1, self.shape.horizon))
+        leads = gelu(leads + self.lead_vectors[:count].to(leads.dtype) + shift) * (1 + gain)
+        output = self.output(gelu(self.decode(leads.flatten(1, 2)))).float()
+        output = output.view(count, cases, places, self.shape.horizon, OUTPUTS, self.shape.targets)
+        centre = output[..., :1, :] + self.shortcut(hidden).view(*output.shape[:4], 1, -1)
+        output = torch.cat([centre, output[..., 1:, :]], -2)
+        return output.flatten(0, 1) if self.training else output
+
+    def _drop(self, values: Tensor, rate: float) -> Tensor:
+        return fast_dropout(values, rate) if self.training and rate else values
+
+    def _inputs(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """What is known of each `case, place`, and of each `case, place, lead`."""
+        history, horizon, targets = self.shape.history, self.shape.horizon, self.shape.targets
+        with torch.autocast(batch.past.device.type, enabled=False):  # small changes drown in bfloat16
+            lags = (batch.past.mT @ self.lags).flatten(2)
+        known_now, now = batch.known[:, :, history - 1], batch.past[:, :, -1:, :targets]
+        guidance = batch.guidance[:, :, self.glimpses].flatten(2)
+        inputs = [lags, batch.state, known_now, batch.cycle[:, :, 0], guidance]
+        ahead, earlier = batch.known[:, :, history:], min(history, self.shape.per_day // 8)
+        lead_inputs = [
+            ahead[..., :-targets],
+            ahead[..., -targets:] - known_now[:, :, None, -targets:],
+            batch.known[
+                :, :, history - earlier : history - earlier + horizon, -targets - 1, None
+            ],  # the sun 3 h before
+            batch.cycle[:, :, 1:] - now,
+            batch.past[..., :targets].index_select(2, self.yesterday) - now,
+            batch.guidance[:, :, 1:],
+        ]
+        return torch.cat(inputs, -1), torch.cat(lead_inputs, -1)
+
+    def _links(self, tiles: Tensor, learnt: Tensor) -> Tensor:
+        """How much each place listens to each other, `member, layer, head, place, place`."""
+        lat, lon = self.positions[tiles].unbind(-1)
+        north = (lat[:, None] - lat[:, :, None]).nan_to_num() / self.spacing
+        east = ((lon[:, None] - lon[:, :, None] + 180) % 360 - 180) * lat[:, :, None].deg2rad().cos()
+        east = east.nan_to_num() / self.spacing
+        priors = [-1.5 * east.hypot(north)]
+        for side in range(1, _HEADS):
+            angle = 2 * math.pi * side / (_HEADS - 1)
+            priors.append(-0.7 * (east - 2 * math.cos(angle)).hypot(north - 2 * math.sin(angle)))
+        listener, speaker = learnt.permute(3, 0, 2, 4, 1, 5)
+        return (torch.stack(priors, 1)[:, None] + 9 * (listener @ speaker.mT)).softmax(-1)
+
+
+def _mix(hidden: Tensor, links: Tensor, reporting: Tensor) -> Tensor:
+    """Each head's weighted mean of its share of the features, over the places that report."""
+    members, cases, places = reporting.shape
+    shares = hidden.view(members, cases, places, _HEADS, -1) * reporting[..., None, None].to(hidden.dtype)
+    sums = links @ shares.permute(0, 3, 2, 1, 4).flatten(3)
+    weights = links @ reporting.mT[:, None] + 0.02
+    means = sums.unflatten(3, (cases, -1)) / weights[..., None]
+    return means.permute(0, 3, 2, 1, 4).reshape(hidden.shape)
+
+
+def _changes_since(history: int) -> Tensor:
+    """A `step, feature` matrix: the latest value, then each earlier bin's difference from it, brought to a like size."""
+    pooling = lag_pooling(history, dense=X.get("dense", 5), growth=X.get("growth", 1.25))
+    age = pooling @ torch.arange(history - 1, -1, -1.0)
+    changes = (pooling[1:] - pooling[0]) * (history / age[1:, None]).pow(0.4).clamp(max=4)
+    return torch.cat([pooling[:1], changes]).T.contiguous()
+
+
+def _typical_spacing(positions: np.ndarray) -> float:
+    """The median distance to a third neighbour, in degrees of latitude."""
+    located = np.unique(positions[~np.isnan(positions).any(1)], axis=0)
+    if len(located) < 2:
+        return 1.0
+    sample = located[:: len(located) // 200 + 1]
+    distances = distance_km(sample[:, :1], sample[:, 1:], located[:, 0], located[:, 1])
+    return float(np.median(np.sort(distances)[:, min(3, len(located) - 1)])) / KM_PER_DEGREE
