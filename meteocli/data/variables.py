@@ -26,11 +26,13 @@ class Variable:
 _TABLE = (
     Variable("temperature", "degC", "air_temperature", (-90, 60), "state",
              "t temp tem tmp t2m 2t t2 ta tas tair airt airtc airtemp tavg tmean drybulb drybulbtemperature "
-             "temperatur lufttemperatur temperatura 气温 温度 平均气温 平均温度 空气温度"),
+             "temperatur lufttemperatur temperatura 气温 温度 平均气温 平均温度 空气温度 日平均气温"),
     Variable("temperature_max", "degC", "air_temperature", (-90, 60), "max",
-             "tmax tx tasmax mx2t temmax tempmax maxtemp maxtemperature hightemp temphigh airtcmax 最高气温 最高温度"),
+             "tmax tx tasmax mx2t temmax tempmax maxtemp maxtemperature hightemp temphigh airtcmax 最高气温 最高温度 "
+             "日最高气温"),
     Variable("temperature_min", "degC", "air_temperature", (-90, 60), "min",
-             "tmin tn tasmin mn2t temmin tempmin mintemp mintemperature lowtemp templow airtcmin 最低气温 最低温度"),
+             "tmin tn tasmin mn2t temmin tempmin mintemp mintemperature lowtemp templow airtcmin 最低气温 最低温度 "
+             "日最低气温"),
     Variable("dewpoint", "degC", "dew_point_temperature", (-90, 36), "state",
              "dewp tdew td dpt d2m 2d dew dewpt dwpt dewpointtemp dewpointtemperature taupunkt 露点 露点温度"),
     Variable("wet_bulb_temperature", "degC", "wet_bulb_temperature", (-90, 40), "state", "wetbulb twet 湿球温度"),
@@ -54,7 +56,7 @@ _TABLE = (
     Variable("northward_wind", "m s-1", "northward_wind", (-115, 115), "state", "v10 10v vas"),
     Variable("precipitation", "mm", "lwe_thickness_of_precipitation_amount", (0, 1900), "total",
              "rain rainfall precip prcp prec pre pr ppt rr tp apcp precipitationamount niederschlag "
-             "降水 降水量 降雨量 雨量"),
+             "降水 降水量 降雨量 雨量 日降水量 小时降水量 2020时降水量 2020时累计降水量"),
     Variable("snowfall", "mm", "thickness_of_snowfall_amount", (0, 2600), "total"),
     Variable("snow_depth", "mm", "surface_snow_thickness", (0, 12000), "state", "snwd"),
     Variable("sunshine", "h", "duration_of_sunshine", (0, 24), "total", "sunshineduration sunhours ssh 日照 日照时数"),
@@ -73,7 +75,7 @@ VARIABLES = {variable.name: variable for variable in _TABLE}
 
 def own_period(name: str) -> str | None:
     """`6h` for `precipitation_6h`: a total over a period of its own, whatever the data's step."""
-    found = re.fullmatch(r"precipitation_([1-9]\d{0,2}h)", name)
+    found = re.fullmatch(r"precipitation_([1-9]\d{0,2}(?:h|min))", name)
     return found[1] if found else None
 
 

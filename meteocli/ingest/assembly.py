@@ -68,9 +68,7 @@ class Assembly:
             step = _common_step(np.append(leads, timeline.infer_step(pieces, times) or DAY))
         if step >= DAY and (any(piece.instants for piece in pieces) or (times.view("i8") % 86400).any() or step % DAY):
             # Whole days apart, but moments and not dates: totals then say their period in their name.
-            for piece in pieces:
-                if "precipitation" in piece.values:
-                    piece.values[f"precipitation_{step // HOUR}h"] = piece.values.pop("precipitation")
+            _name_rain_by_period(pieces, step)
             step = HOUR
         if step < DAY:
             pieces = _nonempty(timeline.to_utc(pieces, self.summary))
@@ -137,17 +135,18 @@ class Assembly:
         if all(piece.dated for piece in pieces):
             return (self.source_step if self.source_step and self.source_step >= DAY else step or DAY), False
         if self.source_step:
-            # A few new rows say little about the step, but a run of them at a shorter one does.
-            shorter = step and len(times) > 2 and step < self.source_step and not self.source_step % step
-            return (step if step and shorter else self.source_step), False
+            # A few new rows say little about the step, but a run of them does.
+            if step and len(times) > 2 and (step == self.step or not self.source_step % step):
+                return step, False
+            return self.source_step, False
         if self.step and (not step or (step < DAY and self.step < DAY and self.step % step and step % self.step)):
             return self.step, True
         if self.step and step and self.step < step:
             self.summary.warn(f"The data's step is {format_span(step)}, so the stamps between stay empty.")
-            for piece in pieces:
-                if "precipitation" in piece.values and not step % HOUR:
-                    piece.values[f"precipitation_{step // HOUR}h"] = piece.values.pop("precipitation")
+            _name_rain_by_period(pieces, step)
             return self.step, True
+        if not step:
+            self.summary.note("One time shows no step, so it is taken to be 1h; --step sets another.")
         return step or HOUR, False
 
     def _target(self, source: Clock, times: np.ndarray) -> Clock:
@@ -222,6 +221,13 @@ def _nonempty(pieces: list[Piece]) -> list[Piece]:
 
 def _common_step(spans: np.ndarray) -> np.timedelta64:
     return np.timedelta64(int(np.gcd.reduce(spans.astype("m8[s]").view("i8"))), "s")
+
+
+def _name_rain_by_period(pieces: list[Piece], period: np.timedelta64) -> None:
+    for piece in pieces:
+        if "precipitation" in piece.values:
+            span = format_span(period) if period % HOUR else f"{period // HOUR}h"
+            piece.values[f"precipitation_{span}"] = piece.values.pop("precipitation")
 
 
 def _named_for_step(arrays: dict[str, np.ndarray], step: np.timedelta64) -> dict[str, np.ndarray]:

@@ -17,7 +17,8 @@ from meteocli.ingest.job import AmbiguousError, Job
 from meteocli.ingest.summary import UNWANTED
 
 ROLE_NAMES = frozenset(role for role, _ in ROLES.values())
-_RESERVED = ROLE_NAMES - {"value", "variable", "unit"} | {"station", "crs", "bounds", "time_bnds", "x", "y"}
+_RESERVED = ROLE_NAMES - {"value", "variable", "unit"} | {"station", "crs", "bounds", "time_bnds"}
+EACH_STATION = "each station's column"
 _RAIN_RATES = {"mm/h": "1h", "mm/hr": "1h", "mm h-1": "1h", "mm/day": "24h", "mm/d": "24h", "mm day-1": "24h"}
 
 

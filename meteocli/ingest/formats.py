@@ -134,7 +134,7 @@ FORMATS = (
            layouts.asos, step="1h", running_rain=True),
     Format("DWD", r"^\W*stations_id\W+mess_datum", _DWD, zone="UTC", id_digits=5),
     Format("KNMI", r"^\W*stn\W+yyyymmdd", _KNMI, zone="UTC"),
-    Format("CIMISS", r"\bstation_id_[cd]\b", _CIMISS),
+    Format("CIMISS", r"\bstation_id_[cd]\b", _CIMISS, layouts.cimiss),
     Format("CNEMC", r"^\W*date\W+hour\W+type\W", _CNEMC, usual_zone="Asia/Shanghai"),
     Format("INMET", r"^\W*codigo \(wmo\)", _INMET, zone="UTC"),
     Format("Campbell TOA5", r"\A\W*TOA5\b", tables=layouts.toa5, instants=True),

@@ -10,7 +10,8 @@ from meteocli.data.variables import VARIABLES, own_period
 
 # Earlier names are preferred where a table has several.
 _ROLE_NAMES = {
-    "issue_time": "issuetime forecastreferencetime reftime referencetime inittime runtime basetime issued 起报时间",
+    "issue_time": "issuetime forecastreferencetime reftime referencetime inittime runtime basetime issued "
+    "cutoff 起报时间",
     "lead": "leadhours lead leadtime forecastperiod forecasthour fhour 预报时效",
     "time": "validtime datetime timestamp date time valid timehour obstime observationtime observationdate dateandtime "
     "validdate ds dt datum messdatum zeit zeitstempel yyyymmdd fecha data 日期时间 日期 时间 观测时间 资料时间 时次",
@@ -84,7 +85,10 @@ def split_unit(header: str) -> tuple[str, str]:
 @lru_cache(maxsize=2**14)
 def role_of(header: str) -> tuple[str, int] | None:
     """The role that a column can play, and its rank among the names for it."""
-    parts = words(split_unit(header)[0])
+    name, unit = split_unit(header)
+    parts = words(name)
+    if parts == ["lead"] and "g" in unit:  # the metal
+        return None
     if found := ROLES.get("".join(parts)):
         return found
     bare = "".join(part for part in parts if part not in ("utc", "gmt", "local", "lst", "deg", "dd", "ft"))

@@ -49,6 +49,7 @@ class Piece:
     dated: bool = False  # the stamps have no time of day
     instants: bool = False  # a stamp at midnight is a moment, never the label of a day
     date_order: str = ""  # "dmy" or "mdy" where the dates show it; "?" where they were read day first on trial
+    month_first: np.ndarray | None = None  # `time`, should that trial fail
     step: np.timedelta64 | None = None  # where the format fixes it
 
     def rows(self, keep: np.ndarray) -> "Piece":
@@ -60,6 +61,7 @@ class Piece:
             values={name: array[keep] for name, array in self.values.items()},
             place=self.place[keep] if len(self.place) == len(keep) else self.place,
             lead=None if self.lead is None else self.lead[keep],
+            month_first=None if self.month_first is None else self.month_first[keep],
         )
 
     @property

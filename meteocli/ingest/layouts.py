@@ -4,10 +4,12 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from meteocli.errors import MeteoError, listing
 from meteocli.ingest.headers import TIME_ROLES, role_of
@@ -25,6 +27,7 @@ _CMA_COLUMNS = {
     "SSD": "SSD",
     "EVP": "EVP_small EVP_large",
 }
+_FLAGGED = "Values that the publisher flags as wrong, left out"
 _GHCN_LINE = 21 + 31 * 8
 
 
@@ -69,6 +72,29 @@ def asos(text: Text) -> Iterator[Table]:
         yield replace(table, facts={"zone": zone[1].replace("Etc/UTC", "UTC")} if zone else {})
 
 
+def cimiss(text: Text) -> Iterator[Table]:
+    """`Q_NAME` is the quality code of `NAME`."""
+    table = next(headed(text))
+    names = [name.upper() for name in table.headers]
+    flagged = {i: names.index(f"Q_{name}") for i, name in enumerate(names) if f"Q_{name}" in names}
+
+    def checked(batch: Batch) -> Batch:
+        return [
+            _unless_wrong(cells, batch[flagged[i]], names[i], text) if i in flagged else cells
+            for i, cells in enumerate(batch)
+        ]
+
+    headers = ["" if i in flagged.values() else name for i, name in enumerate(table.headers)]
+    yield replace(table, headers=headers, batches=map(checked, table.batches))
+
+
+def _unless_wrong(cells: pa.Array, codes: pa.Array, name: str, text: Text) -> pa.Array:
+    """China's quality code 2 marks a value as wrong."""
+    wrong = parse_numbers(codes)[0] == 2
+    text.summary.count(_FLAGGED, wrong.sum(), f"{name} in {text.name}")
+    return pc.if_else(wrong, pa.scalar(None, cells.type), cells)
+
+
 def toa5(text: Text) -> Iterator[Table]:
     identity, names, units, _, rows = [*text.head.lstrip().split("\n", 4), "", "", "", ""][:5]
     logger, headers, unit_row = csv.reader([identity, names, units])
@@ -111,12 +137,8 @@ def cma_daily(text: Text) -> Iterator[Table]:
         lat, lon, height = (parse_numbers(cells)[0] for cells in batch[1:4])
         places = [angle // 100 + angle % 100 / 60 for angle in (lat, lon)]
         places.append(np.where(height > 90_000, height - 100_000, height) / 10)
-        values = []
-        for name, cells, flags in zip(names, batch[7:], batch[len(headers) :], strict=False):
-            wrong = parse_numbers(flags)[0] == 2
-            text.summary.count("Values that the publisher flags as wrong", wrong.sum(), f"{name} in {text.name}")
-            values.append(np.where(wrong, np.nan, parse_numbers(cells)[0]))
-        return [batch[0], *map(pa.array, places), *batch[4:7], *map(pa.array, values)]
+        values = map(partial(_unless_wrong, text=text), batch[7:], batch[len(headers) :], names)
+        return [batch[0], *map(pa.array, places), *batch[4:7], *values]
 
     yield Table(headers, map(decoded, text.headless(headers + names).batches), facts={"day_ends": "20:00"})
 
@@ -138,7 +160,7 @@ def ghcn_daily(text: Text) -> Iterator[Table]:
         failed = present & (rows["days"]["quality"] != b" ")
         if failed.any():
             example = f"{rows['element'][failed.any(axis=1)][0].decode()} on {dates[failed][0].astype('M8[D]')}"
-            text.summary.count("Values that the publisher flags as wrong", failed.sum(), example)
+            text.summary.count(_FLAGGED, failed.sum(), example)
         keep = present & ~failed
         line = np.nonzero(keep)[0]
         columns = (rows["id"][line], dates[keep].astype("M8[D]"), rows["element"][line], rows["days"]["value"][keep])

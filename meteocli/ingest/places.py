@@ -76,7 +76,7 @@ def locate(
     ids = pd.Index(dict.fromkeys(spelling.values()))
     numbers = dict(zip(found, ids.get_indexer([spelling[name] for name in found]), strict=True))
     for piece in pieces:
-        piece.place = np.array([numbers[name] for name in piece.ids], np.int32)[piece.place]
+        piece.place = np.array([numbers[name] for name in piece.ids], np.int32).take(piece.place)
     times = np.array([bound for piece in pieces for bound in (piece.time.min(), piece.time.max())])
     first, last = (
         own if asked is None else asked.to_datetime64()

@@ -1,5 +1,6 @@
 """Reading many files, of which some may be broken."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -119,6 +120,5 @@ class Reading:
         if not pieces:
             if skipped:
                 raise skipped[0][1]
-            raise MeteoError(
-                " ".join(["The input has no column of numbers.", *job.summary.notes]), "Is it the right file?"
-            )
+            doubts = [text for text, level in job.summary.notes.items() if level == logging.WARNING]
+            raise MeteoError("The input has no column of numbers that can be read.", "\n".join(doubts))

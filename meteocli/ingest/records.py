@@ -13,16 +13,19 @@ import pyarrow.compute as pc
 from meteocli.data.times import parse_span
 from meteocli.data.variables import describe
 from meteocli.errors import MeteoError, listing
-from meteocli.ingest.columns import Field, assign_roles, checked_name, choose_fields, mapped
+from meteocli.ingest.cells import labels
+from meteocli.ingest.columns import EACH_STATION, Field, assign_roles, checked_name, choose_fields, mapped
 from meteocli.ingest.formats import Format
 from meteocli.ingest.headers import key, split_unit, variable_named
 from meteocli.ingest.job import AmbiguousError, Job, Piece
 from meteocli.ingest.layouts import PLACE_ROLES
 from meteocli.ingest.row_times import RowTimes
-from meteocli.ingest.station_list import labels, parse_degrees, position_table
+from meteocli.ingest.station_list import parse_degrees, position_table
 from meteocli.ingest.summary import EMPTY, TEXT, UNUSED
 from meteocli.ingest.table import UNREAD_ROWS, Batch, Table
 from meteocli.ingest.values import check_usual_unit, in_table_unit, parse_numbers
+
+_UNNAMED = (["value"], ["y"])  # a lone column that does not say what it holds
 
 
 @dataclass
@@ -43,10 +46,10 @@ class Records:
         self.times = RowTimes(self.source, self.table, self.format, self.job, self.roles)
         self.columns = [i for i in self.columns if i not in self.roles.values()]
         self.wide = self._columns_are_stations()
+        if "variable" in self.roles and not self.wide and "value" not in self.roles:
+            self.columns.append(self.roles.pop("variable"))
         for role, i in self.roles.items():
             self.job.summary.column(headers[i] or f"column {i + 1}", self.times.reading(role))
-        if "variable" in self.roles and not self.columns and "value" not in self.roles:
-            raise MeteoError(f"{self.source} has no column of values.")
         if "value" in self.roles:
             self.columns = [self.roles["value"]]
         for i in sorted(set(range(len(headers))) - {*self.roles.values(), *self.columns}):
@@ -54,8 +57,8 @@ class Records:
                 self.job.summary.column(headers[i], UNUSED)
         if "variable" in self.roles:
             self.fields: list[Field | None] = []
-        elif self.wide:
-            self.fields = [self._field_of_wide_table()]
+        elif self.wide or (self._one_variable_is_named() and [key(headers[i]) for i in self.columns] in _UNNAMED):
+            self.fields = [self._field_named_by_user()]
         else:
             self.fields = self._choose([headers[i] for i in self.columns])
         if self.table.decimal == ".":
@@ -81,15 +84,23 @@ class Records:
             return False
         names = [self.table.headers[i] for i in self.columns]
         listed = {name.lstrip("0").casefold() for name in self.job.listed}
-        if "variable" in self.roles or sum(name.lstrip("0").casefold() in listed for name in names) * 2 > len(names):
+        if sum(name.lstrip("0").casefold() in listed for name in names) * 2 > len(names):
             return True
-        if self.format.columns or any(variable_named(split_unit(name)[0]) or mapped(name, self.job) for name in names):
+        if any(variable_named(split_unit(name)[0]) or mapped(name, self.job) for name in names):
             return False
-        if len(self.job.wanted) == 1 and not re.search(r"[*?]", self.job.wanted[0]):
-            return key(self.job.wanted[0]) not in [key(split_unit(name)[0]) for name in names]
+        if "variable" in self.roles or self.format.columns:
+            return "variable" in self.roles
+        if self._one_variable_is_named():
+            hinted = any(variable_named(split_unit(name)[0], loosely=True) for name in names)
+            return not hinted and [key(name) for name in names] not in _UNNAMED
         return len(names) > 1 and all(re.match(r"[A-Z]?\d{3}", name) for name in names)
 
-    def _field_of_wide_table(self) -> Field:
+    def _one_variable_is_named(self) -> bool:
+        return len(self.job.wanted) == 1 and bool(
+            variable_named(self.job.wanted[0].replace("*", "x").partition(":")[0])
+        )
+
+    def _field_named_by_user(self) -> Field:
         if len(self.job.wanted) != 1:
             examples = listing((self.table.headers[i] for i in self.columns), 3)
             raise AmbiguousError(
@@ -99,7 +110,8 @@ class Records:
         wanted = self.job.wanted[0]
         name, _, unit = wanted.partition(":")
         self.job.matched.add(wanted)
-        return Field(checked_name(name, unit, f"--var {wanted}"), unit, header="each station's column")
+        header = EACH_STATION if self.wide else self.table.headers[self.columns[0]]
+        return Field(checked_name(name, unit, f"--var {wanted}"), unit, header=header)
 
     def _read(self, batch: Batch) -> Iterator[Piece]:
         piece = self.times.piece(batch)

@@ -10,7 +10,7 @@ from meteocli.errors import MeteoError, listing
 from meteocli.ingest.formats import Format
 from meteocli.ingest.headers import split_unit
 from meteocli.ingest.job import Job, Piece
-from meteocli.ingest.stamps import DATE_LIKE, Stamps, from_parts, later_by, parse_clock, parse_stamps
+from meteocli.ingest.stamps import DATE_LIKE, NO_TIME, Stamps, from_parts, later_by, parse_clock, parse_stamps
 from meteocli.ingest.table import Batch, Table
 from meteocli.ingest.values import parse_numbers
 
@@ -59,33 +59,41 @@ class RowTimes:
 
     def piece(self, batch: Batch) -> Piece:
         """A piece with its times, NaT in rows that have none."""
-        roles, lead = self.roles, None
-        stamps = self._stamps(batch, "issue_time" if "issue_time" in roles else "time")
+        stamps, lead = self._times(batch, self.job.date_order)
+        zone = "UTC" if stamps.utc else self.zone
+        piece = Piece(self.source, stamps.time, {}, [], np.zeros((1, 1), int), zone, lead)
+        piece.dated, piece.instants, piece.date_order = stamps.dated, self.format.instants, stamps.date_order
+        if stamps.date_order == "?" and lead is None:
+            other = self._times(batch, "mdy")[0].time
+            piece.month_first = other if (np.isnat(other) == np.isnat(piece.time)).all() else None
+        if not stamps.dated and not np.isnat(piece.time).all():
+            self.job.summary.note(f"Times are read {'in the zone that they state' if stamps.utc else f'as {zone}'}.")
+        return piece
+
+    def _times(self, batch: Batch, order: str | None) -> tuple[Stamps, np.ndarray | None]:
+        """The time of each observation, or the issue time and lead of each forecast."""
+        roles, headers = self.roles, self.table.headers
+        stamps = self._stamps(batch, "issue_time" if "issue_time" in roles else "time", order)
         if "lead" in roles:
-            unit = split_unit(self.table.headers[roles["lead"]])[1] or "h"
-            seconds = units.convert(self._numbers(batch, "lead"), unit, "h") * 3600
-            lead = later_by(stamps.time, seconds) - stamps.time
-            if "issue_time" not in roles and "valid" in self.table.headers[roles.get("time", 0)].lower():
+            hours = units.convert(self._numbers(batch, "lead"), split_unit(headers[roles["lead"]])[1] or "h", "h")
+            lead = later_by(stamps.time, hours * 3600) - stamps.time
+            if "issue_time" not in roles and "valid" in headers[roles.get("time", 0)].lower():
                 stamps.time = stamps.time - lead
         elif "issue_time" in roles and "time" in roles:
-            lead = self._stamps(batch, "time").time - stamps.time
+            lead = self._stamps(batch, "time", stamps.date_order.strip("?") or order).time - stamps.time
         elif "issue_time" in roles and self.job.lead is None:
             raise MeteoError(f"{self.source} has issue times, but no lead or valid time.", "Add one, like --lead 1d.")
-        time = stamps.time if lead is None else stamps.time + (lead - lead)
-        zone = "UTC" if stamps.utc else self.zone
-        if not stamps.dated and not np.isnat(time).all():
-            self.job.summary.note(f"Times are read {'with their own offsets' if stamps.utc else f'as {zone}'}.")
-        return Piece(
-            self.source, time, {}, [], np.zeros((1, 1), int), zone, lead,
-            dated=stamps.dated, instants=self.format.instants, date_order=stamps.date_order,
-        )  # fmt: skip
+        else:
+            return stamps, None
+        stamps.time = np.where(lead >= np.timedelta64(0, "s"), stamps.time, NO_TIME)
+        return stamps, lead
 
     def _numbers(self, batch: Batch, role: str) -> np.ndarray:
         return parse_numbers(batch[self.roles[role]], self.table.decimal)[0]
 
-    def _stamps(self, batch: Batch, role: str) -> Stamps:
+    def _stamps(self, batch: Batch, role: str, order: str | None) -> Stamps:
         if role in self.roles:
-            stamps = parse_stamps(batch[self.roles[role]], self.job.date_order, self.source)
+            stamps = parse_stamps(batch[self.roles[role]], order, self.source)
         elif "month" in self.roles and "day" in self.roles:
             stamps = Stamps(from_parts(*(self._numbers(batch, part) for part in ("year", "month", "day"))), dated=True)
         else:

@@ -1,12 +1,13 @@
 """Dates and times as people spell them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from meteocli.ingest.cells import in_runs
 from meteocli.ingest.job import AmbiguousError
 
 NO_TIME = np.datetime64("NaT", "s")
@@ -41,6 +42,9 @@ class Stamps:
 
 
 def parse_stamps(cells: pa.Array, date_order: str | None, source: str) -> Stamps:
+    if runs := in_runs(cells):
+        stamps = parse_stamps(runs[0], date_order, source)
+        return replace(stamps, time=stamps.time.repeat(runs[1]))
     for kind in (pa.timestamp("s"), pa.timestamp("s", "UTC")):
         try:
             cells[:20].cast(kind)
@@ -82,15 +86,9 @@ def later_by(time: np.ndarray, seconds: np.ndarray) -> np.ndarray:
     return _within_reach(np.where(known, time + np.where(known, seconds, 0).round().astype("m8[s]"), NO_TIME))
 
 
-def swap_day_and_month(time: np.ndarray) -> np.ndarray:
-    years, months, days = (time.astype(f"M8[{unit}]") for unit in "YMD")
-    day, month = (days - months).astype(int) + 1, (months - years).astype(int) + 1
-    return from_parts(years.astype(int) + 1970, day, month) + (time - days)
-
-
 def _within_reach(time: np.ndarray) -> np.ndarray:
     seconds = time.view("i8")
-    if len(time) and _EARLIEST <= seconds.min() and seconds.max() < _LATEST:
+    if len(time) and seconds.min() >= _EARLIEST and seconds.max() < _LATEST:
         return time
     return np.where((seconds < _EARLIEST) | (seconds >= _LATEST), NO_TIME, time)
 

@@ -10,13 +10,14 @@ import pyarrow.compute as pc
 from meteocli.data import units
 from meteocli.data.files import PathLike, display_name
 from meteocli.errors import MeteoError
+from meteocli.ingest.cells import plain
 from meteocli.ingest.columns import assign_roles
 from meteocli.ingest.headers import key, role_of, split_unit, words
 from meteocli.ingest.job import Job
 from meteocli.ingest.sources import Source, unpacked
 from meteocli.ingest.stamps import NO_TIME, parse_stamps
 from meteocli.ingest.summary import Summary
-from meteocli.ingest.table import Table, Text, plain
+from meteocli.ingest.table import Table, Text
 from meteocli.ingest.values import parse_numbers
 
 COLUMNS = ["station_id", "lat", "lon", "elevation", "station_name"]
@@ -86,13 +87,6 @@ def position_table(ids: Sequence[str], cells: Mapping[str, pa.Array], table: Tab
         columns["elevation"] = units.convert(height, "ft", "m").round(2) if units.standard(unit) == "ft" else height
     names = cells["station_name"].to_pylist() if "station_name" in cells else [""] * len(ids)
     return pd.DataFrame(columns | {"station_name": [plain(name or "") for name in names]})
-
-
-def labels(cells: pa.Array) -> tuple[list[str], np.ndarray]:
-    """The different names in a column, and which one each row has; -1 for an empty cell."""
-    coded = cells.dictionary_encode()
-    which, names = pd.factorize(np.array([plain(name) or None for name in coded.dictionary.to_pylist()], object))
-    return list(names), np.append(which, -1).astype(np.int32)[coded.indices.fill_null(len(which)).to_numpy()]
 
 
 def parse_degrees(cells: pa.Array) -> np.ndarray:

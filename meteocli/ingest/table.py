@@ -2,12 +2,11 @@
 
 import csv
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -17,8 +16,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from meteocli.data import units
+from meteocli.ingest.cells import plain
 from meteocli.ingest.summary import Summary
-from meteocli.text import spreadsheet_safe
 
 Batch = list[pa.Array]
 UNREAD_ROWS = "Unread rows"
@@ -147,15 +146,6 @@ def _cut(data: bytes, separator: str, width: int, numeric: set[int], on_ragged: 
         pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types, null_values=[""], strings_can_be_null=True),
     )
     return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
-
-
-@lru_cache(maxsize=2**16)
-def plain(cell: str) -> str:
-    """A name without padding, and without the marks that keep it text in a spreadsheet."""
-    cell = unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip(" \t\n\0\ufeff\u200b\u3000")
-    if cell.startswith('="') and cell.endswith('"'):
-        return cell[2:-1]
-    return cell[1:] if cell.startswith("'") and (cell[1:].isdigit() or spreadsheet_safe(cell[1:]) == cell) else cell
 
 
 def _with_unit(header: str, unit: str) -> str:

@@ -9,10 +9,10 @@ from meteocli.data.resampling import Clock
 from meteocli.data.times import format_time, parse_zone
 from meteocli.errors import MeteoError
 from meteocli.ingest.job import AmbiguousError, Piece
-from meteocli.ingest.stamps import swap_day_and_month
 from meteocli.ingest.summary import Summary
 
 HOUR, DAY = np.timedelta64(3600, "s"), np.timedelta64(86400, "s")
+_YEAR = 365 * DAY
 _USUAL_STEPS = np.array(
     [1, 2, 5, 10, 15, 20, 30, *(60 * m for m in (1, 2, 5, 10, 15, 20, 30, 60, 120, 180, 360, 720, 1440))]
 )
@@ -28,14 +28,14 @@ def settle_date_order(pieces: list[Piece]) -> None:
         orders = shown.get(piece.source) or set().union(*shown.values())
         if piece.date_order and len(shown.get(piece.source, ())) > 1:
             raise AmbiguousError(f"{piece.source} has the day first in some dates and the month in others.", "Mend it.")
-        if piece.date_order == "?" and len(orders) != 1:
+        if piece.date_order == "?" and (len(orders) != 1 or (orders == {"mdy"} and piece.month_first is None)):
             example = f"{pd.Timestamp(piece.time[0]):%d/%m/%Y}"
             raise AmbiguousError(
                 f"{piece.source} has dates like {example}, where the day or the month may be first.",
                 "Say which: --date-order dmy or --date-order mdy (ymd for a two-digit year first).",
             )
-        if piece.date_order == "?" and orders == {"mdy"}:
-            piece.time = swap_day_and_month(piece.time)
+        if piece.month_first is not None and orders == {"mdy"}:
+            piece.time = piece.month_first
 
 
 def distinct_times(pieces: list[Piece]) -> np.ndarray:
@@ -45,14 +45,18 @@ def distinct_times(pieces: list[Piece]) -> np.ndarray:
 def without_strays(
     pieces: list[Piece], times: np.ndarray, archived: np.ndarray | None, summary: Summary
 ) -> list[Piece]:
-    """Leave out the odd stamp that lies far before or after all the others: a mistyped year."""
+    """Leave out the stamps that a mistyped year has put far before or after all the others."""
     runs = np.split(times, np.flatnonzero(np.diff(times) > 300 * DAY) + 1)
-    longest = max(map(len, runs))
-    sound = [run for run in runs if len(run) > 2 or len(run) == longest]
-    if archived is not None:
-        reach = 5 * 365 * DAY
-        near = [run for run in runs if archived[0] - reach < run[0] < archived[-1] + reach]
-        sound = [run for run in runs if len(run) > 2] + (near if longest <= 2 or len(runs) == 1 else []) + [archived]
+    main = max(runs, key=len) if archived is None else archived
+    next_year = np.datetime64("now", "s") + _YEAR
+
+    def is_sound(run: np.ndarray) -> bool:
+        apart = max(run[0] - main[-1], main[0] - run[-1])
+        if apart > 90 * _YEAR or (apart > _YEAR and run[0] > next_year):
+            return False
+        return len(run) > 2 or (len(main) <= 2 if archived is None else bool(apart < 5 * _YEAR))
+
+    sound = [main, *filter(is_sound, runs)]
     first, last = min(run[0] for run in sound), max(run[-1] for run in sound)
     if first <= times[0] and times[-1] <= last:
         return pieces
@@ -86,9 +90,7 @@ def infer_step(pieces: list[Piece], times: np.ndarray) -> np.timedelta64 | None:
         on_beat = np.unique(seconds % rhythm, return_counts=True)[1].max() / len(seconds)
         if not (common >= 3600 or (common in _USUAL_STEPS and common * 6 >= rhythm and on_beat < 0.6)):
             step = rhythm
-    if step > 86400 and (len(times) < 8 or step < 5 * 86400 or step % 86400):
-        step = 86400
-    while step < 86400 and 86400 % step:  # a few sparse rows, 5 or 7 hours apart
+    if len(times) < 8 or step < 5 * 86400 or step % 86400:  # a few sparse rows may be 7 or 30 hours apart
         step = int(np.gcd(step, 86400))
     return np.timedelta64(step, "s")
 
@@ -172,9 +174,10 @@ def _place_repeated_hour(found: list[tuple[Piece, np.ndarray, np.ndarray]]) -> N
 def to_dates(pieces: list[Piece], clock: Clock) -> None:
     """Label daily rows by date. A stamp at midnight is that label, unless its format says that it ends a day."""
     for piece in pieces:
-        if piece.instants or (piece.time.view("i8") % 86400).any():
+        moments = (piece.time.view("i8") % 86400 != 0) | piece.instants
+        if moments.any():
             utc = pd.DatetimeIndex(piece.time).tz_localize(
                 parse_zone(piece.zone), np.zeros(len(piece.time), bool), "shift_forward"
             )
-            piece.time = clock.dates(utc.tz_convert(None).values)
+            piece.time = np.where(moments, clock.dates(utc.tz_convert(None).values), piece.time)
         piece.zone = "UTC"

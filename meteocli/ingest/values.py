@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from meteocli.data import units
 from meteocli.data.variables import describe
-from meteocli.ingest.columns import Field
+from meteocli.ingest.columns import EACH_STATION, Field
 from meteocli.ingest.headers import split_unit
 from meteocli.ingest.job import AmbiguousError
 from meteocli.ingest.summary import Summary
@@ -133,12 +133,19 @@ def check_usual_unit(field: Field, parts: list[np.ndarray], source: str, summary
             part *= 1000
         return
     doubts = _DOUBTS.get(field.name, _DOUBTS.get(variable.unit, ()))
+    if field.name in ("temperature", "temperature_min") and len(sample) >= 24:
+        doubts = (*doubts, (40, 140, 0.6, "degF"))  # nowhere is it over 40 °C by night as well as by day
     for low, high, share, unit in (*doubts, (variable.bounds[1] * 1.1, np.inf, 0.5, "UNIT")):
         odd = sample[(sample > low) & (sample <= high)]
         if len(odd) > share * len(sample) and (len(odd) > 2 or len(odd) == len(sample)):
+            option = (
+                f"--map '{name}={field.name}:{unit}'"
+                if field.header != EACH_STATION
+                else f"--var '{field.name}:{unit}'"
+            )
             looks = "" if unit == "UNIT" else f" They look like {units.symbol(unit) if unit != '1' else 'fractions'}."
             raise AmbiguousError(
                 f"{source}: '{name}' has no unit, and values such as {np.median(odd):g} do not fit {field.name} in "
                 f"{units.symbol(variable.unit)}.{looks}",
-                f"Give the unit: --map '{name}={field.name}:{unit}'",
+                f"Give the unit: {option}",
             )

@@ -89,9 +89,9 @@ def test_cma_daily(save):
 
 def test_cimiss(load):
     data = load(
-        "Station_Id_C Station_Id_d Lat Lon Alti Year Mon Day Hour TEM PRE_1h WIN_D_Avg_10mi WIN_D_INST PRS_Sea\n"
-        "C4002 674002 39.8 116.4 31 2020 1 1 0 999999 999990 999017 10 1020\n"
-        "C4002 674002 39.8 116.4 31 2020 1 1 1 2.5 999612.3 999005 20 999998\n"
+        "Station_Id_C Station_Id_d Lat Lon Alti Year Mon Day Hour TEM Q_TEM PRE_1h WIN_D_Avg_10mi WIN_D_INST PRS_Sea\n"
+        "C4002 674002 39.8 116.4 31 2020 1 1 0 35.5 2 999990 999017 10 1020\n"
+        "C4002 674002 39.8 116.4 31 2020 1 1 1 2.5 0 999612.3 999005 20 999998\n"
     )
     assert (data.station_id.item(), data.elevation.item()) == ("C4002", 31)
     assert_series(data, "temperature", [NAN, 2.5])

@@ -199,7 +199,7 @@ def test_one_broken_file_is_named_and_the_rest_are_read(save, caplog, content):
 
 
 def test_limits(load, save, monkeypatch):
-    rows = [f"{year}-01-01 00:00:0{second},S,1\n" for year in (1900, 2024) for second in range(4)]
+    rows = [f"{year}-01-01 00:00:0{second},S,1\n" for year in (1980, 2024) for second in range(4)]
     with pytest.raises(MeteoError, match="over the limit"):
         load("time,station,temp\n" + "".join(rows))
     monkeypatch.setattr("meteocli.ingest.sources.MAX_BYTES", 2000)
@@ -262,3 +262,46 @@ def test_sea_level_pressure_is_not_taken_for_a_high_station_s_own(load):
     data = load("time,station,elevation,pressure\n2024-01-01 00:00,low,5,1015\n2024-01-01 00:00,high,1500,1016\n")
     np.testing.assert_array_equal(data.pressure, [[1015, NAN]])
     np.testing.assert_array_equal(data.sea_level_pressure, [[NAN, 1016]])
+
+
+def test_month_first_dates_settled_by_another_file_keep_their_24_00(save):
+    files = [
+        save(f"date,hour,temp\n01/{day}/2024,23,1\n01/{day}/2024,24,2\n", f"s_202401{day}.csv") for day in (12, 13)
+    ]
+    assert stamps(ingest(files))[:2] == ["2024-01-12T23:00", "2024-01-13T00:00"]
+
+
+def test_columns_that_only_look_like_roles(load):
+    data = load("id,time,type,temp,lead (ug/m3)\n" + "".join(f"{i},2024-01-01 0{i}:00,auto,{i},1\n" for i in range(4)))
+    assert list(data.data_vars) == ["temperature", "lead_value"]
+    assert_series(data, "temperature", range(4))
+
+
+def test_a_day_with_a_mistyped_century_is_left_out(load):
+    times = [*pd.date_range("2024-01-01", periods=48, freq="h"), *pd.date_range("2124-01-03", periods=24, freq="h")]
+    assert load("time,temp\n" + "".join(f"{time},1\n" for time in times)).sizes["time"] == 48
+
+
+def test_a_mild_week_in_fahrenheit_stops_the_run(load):
+    times = pd.date_range("2024-03-01", periods=168, freq="h")
+    with pytest.raises(MeteoError, match="degF"):
+        load("time,temp\n" + "".join(f"{time},{39 + time.hour / 2}\n" for time in times))
+
+
+def test_thousands_points_among_decimal_commas(load):
+    assert_series(load("time;p\n2024-01-01 00:00;1.013,2\n2024-01-01 01:00;1.011\n"), "pressure", [1013.2, 1011])
+
+
+def test_a_neuralforecast_back_test_is_forecasts(load):
+    text = "unique_id,ds,cutoff,NHITS,y\nA,2024-01-01 01:00,2024-01-01,5,4\nA,2024-01-01 02:00,2024-01-01,6,4\n"
+    data = load(text, mapping=["NHITS=temperature"])
+    assert data.temperature.sel(issue_time="2024-01-01", lead="2h").item() == 6
+
+
+@pytest.mark.parametrize("by", [["time", "station"], ["station", "time"]])
+def test_long_sorted_tables(load, by):
+    index = pd.MultiIndex.from_product(
+        [pd.date_range("2024", periods=40, freq="h"), range(30)], names=["time", "station"]
+    )
+    table = pd.DataFrame({"count": np.arange(1200)}, index).sort_values(by)
+    np.testing.assert_array_equal(load(table.to_csv())["count"], np.arange(1200).reshape(40, 30))
