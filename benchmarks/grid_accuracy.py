@@ -26,7 +26,8 @@ def pykrige_errors(frame: xr.Dataset) -> np.ndarray:
 
 def compare(title: str, data: xr.Dataset) -> None:
     data = data[["temperature"]].load()
-    errors = np.concatenate([pykrige_errors(data.isel(time=frame)) for frame in range(data.sizes["time"])])
+    frames = np.flatnonzero(data["temperature"].count("station") > 1)
+    errors = np.concatenate([pykrige_errors(data.isel(time=frame)) for frame in frames])
     peer, scores = np.sqrt(np.mean(errors**2)), cross_validate(data).isel(variable=0)
     print(
         f"\n{title}: {len(errors):,} values\n{'':<30}{'RMSE':>6}{'ratio':>7}{'in 95%':>8}\n{'PyKrige':<30}{peer:>6.3f}"

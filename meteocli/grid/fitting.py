@@ -20,7 +20,7 @@ DRIFT_SITES = 8
 DRIFT_RELIEF_KM = 0.025
 HEIGHT_GAIN, GAIN = 0.985, 0.998  # to be taken, height or a refinement must bring the error below this share
 CLIMBS = (150, 400)
-WORST_CONDITION = 1e8
+SAFE_CONDITION, WORST_CONDITION = 1e3, 1e8
 
 
 @dataclass(frozen=True)
@@ -114,15 +114,18 @@ def _with_variogram(start: Fit, models: list[str]) -> Fit:
 
 
 def _steadied(given: Fit) -> Fit:
-    """A smooth variogram with no nugget makes a system that rounding errors rule, and maps that swing wildly."""
+    """A Gaussian with no nugget can make a nearly singular system, and maps that swing wildly between stations."""
     variogram = given.structure.variogram
     if variogram.model != "gaussian" or variogram.nugget >= 1e-5 * variogram.psill:
         return given
-    if np.linalg.cond(variogram.psill - variogram(distances(given.sites, given.sites))) < WORST_CONDITION:
+    condition = np.linalg.cond(variogram.psill - variogram(distances(given.sites, given.sites)))
+    if condition < SAFE_CONDITION:
         return given
     nuggets = [variogram.psill / 10**digits for digits in range(1, 6)]
     first, *others = (given.having(variogram=replace(variogram, nugget=nugget)) for nugget in nuggets)
     steadied = _best(first, others, 1)
+    if condition < WORST_CONDITION and given.error() < 1.5 * steadied.error():
+        return given
     log.warning("%s is unstable on these stations, so %s is used.", variogram, steadied.structure.variogram)
     return steadied
 

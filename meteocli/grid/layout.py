@@ -79,8 +79,8 @@ def layout_like(like: xr.Dataset | pd.DataFrame) -> Layout:
         axes = Axes.of(like, "The --like file")
         _check_cells(len(axes.y), len(axes.x))
         return _grid(axes)
-    if "lat" not in like or "lon" not in like:
-        raise MeteoError("The --like places have no lat and lon.", "Give each place its position in degrees.")
+    if "lat" not in like or "lon" not in like or pd.isna(np.asarray(like["lat"] + like["lon"])).all():
+        raise MeteoError("The --like places have no lat and lon.", "Write them as plain degrees, like -19.92.")
     count = len(like["lat"])
     columns = {"station_id": np.arange(1, count + 1), "elevation": np.full(count, np.nan)}
     columns |= {name: np.asarray(like[name]) for name in (*columns, "lat", "lon", "station_name") if name in like}

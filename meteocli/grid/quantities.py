@@ -11,7 +11,7 @@ from meteocli.data.variables import describe
 
 STANDARD_LAPSE = -6.5  # K per km
 _LAPSING = ("temperature", "temperature_max", "temperature_min")
-_NOT_ABOVE = (("dewpoint", "temperature"), ("temperature_min", "temperature_max"), ("wind_speed", "wind_gust"))
+_NOT_ABOVE = (("dewpoint", "temperature"), ("temperature_min", "temperature_max"))
 _UNIFORM_ANGLE_VARIANCE = 360**2 / 12
 
 

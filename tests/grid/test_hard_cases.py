@@ -96,9 +96,10 @@ def test_swapped_latitude_and_longitude_are_named(caplog):
         assert ("swapped" in caplog.text) == warned
 
 
-def test_a_gaussian_variogram_with_no_nugget_does_not_blow_up(caplog):
+@pytest.mark.parametrize("range_km", [80, 400])
+def test_a_gaussian_variogram_with_no_nugget_does_not_blow_up(caplog, range_km):
     data = network(120, gaps=0.1)
-    options = {"shape": (15, 15), "variogram": "gaussian:4,400,0", "variance": True}
+    options = {"shape": (15, 15), "variogram": f"gaussian:4,{range_km},0", "variance": True}
     result = grid(data, **options)
     assert "unstable" in caplog.text
     assert data.temperature.min() - 2 < result.temperature.min() < result.temperature.max() < data.temperature.max() + 2
