@@ -1,6 +1,7 @@
 """Putting the values of all pieces into one array a variable."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -37,21 +38,27 @@ def place_values(
     exact: bool = True,
 ) -> dict[str, np.ndarray]:
     """Each variable as `row, place`, emptying the pieces. Unless `exact`, a row may gather several times."""
-    arrays = {}
-    for name in dict.fromkeys([name for piece in pieces for name in piece.values]):
+
+    def place(name: str) -> tuple[np.ndarray, int, pd.DataFrame | None]:
         parts = [(p, row, p.values.pop(name)) for p, row in zip(pieces, rows, strict=True) if name in p.values]
         result = np.full(shape[0] * shape[1], np.nan, np.result_type(*{values.dtype for *_, values in parts}))
         given = 0
         for cells, _, values in _known(parts, shape[1]):
             result[cells] = values
             given += len(values)
-        if given > result.size - np.count_nonzero(np.isnan(result)):
-            cells, times, values = map(np.concatenate, zip(*_known(parts, shape[1], with_times=True), strict=True))
-            shared = np.bincount(cells)[cells] > 1
-            table = pd.DataFrame({"cell": cells[shared], "time": times[shared], "value": values[shared]})
-            _settle(name, table, result, lambda cell: label(cell % shape[1]), summary, exact)
-        if given:
-            arrays[name] = result.reshape(shape)
+        if given == result.size - np.count_nonzero(np.isnan(result)):
+            return result, given, None
+        cells, times, values = map(np.concatenate, zip(*_known(parts, shape[1], with_times=True), strict=True))
+        shared = np.bincount(cells)[cells] > 1
+        return result, given, pd.DataFrame({"cell": cells[shared], "time": times[shared], "value": values[shared]})
+
+    names, arrays = list(dict.fromkeys(name for piece in pieces for name in piece.values)), {}
+    with ThreadPoolExecutor(2) as pool:
+        for name, (result, given, shared) in zip(names, pool.map(place, names), strict=True):
+            if shared is not None:
+                _settle(name, shared, result, lambda cell: label(cell % shape[1]), summary, exact)
+            if given:
+                arrays[name] = result.reshape(shape)
     return arrays
 
 

@@ -197,7 +197,8 @@ class Records:
         facts = self.table.facts
         if "station_id" in self.roles:
             ids, place = labels(batch[self.roles["station_id"]])
-            return [name.zfill(self.format.id_digits) for name in ids], place
+            digits = self.format.id_digits
+            return [name.zfill(digits) for name in ids] if digits else ids, place
         if "lat" in self.roles and "lon" in self.roles:
             lat, lon = (parse_degrees(batch[self.roles[role]]) for role in ("lat", "lon"))
             place, points = pd.factorize(lat + 1j * lon)

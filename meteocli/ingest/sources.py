@@ -1,5 +1,6 @@
 """Files, and the files inside archives and workbooks, as streams of text or as arrays on disk."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -22,7 +23,7 @@ MAX_BYTES = 20 * 2**30  # of a file, and of all that one archive unpacks to
 MAX_PACKING = 500  # weather tables shrink 5 to 50 times
 MAX_LINE = 2**22
 _HEAD_BYTES = 2**18
-_BLOCK_CHARS = 2**21
+_BLOCK_BYTES = 2**22
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252")
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError)
 
@@ -55,7 +56,7 @@ class Source:
             yield self.path
             return
         with tempfile.NamedTemporaryFile(prefix="meteocli-") as copy, self.open() as stream:
-            while chunk := stream.read(_BLOCK_CHARS):
+            while chunk := stream.read(_BLOCK_BYTES):
                 copy.write(chunk)
                 _check_size(self.name, copy.tell(), self.limit)
             copy.flush()
@@ -66,20 +67,24 @@ class Source:
         import chardet
 
         with self.open() as stream:
-            encoding = self.encoding or encoding
-            encoding = encoding or chardet.detect(stream.read(_HEAD_BYTES), include_encodings=_ENCODINGS)["encoding"]
+            data = stream.read(_HEAD_BYTES)
+            encoding = self.encoding or encoding or chardet.detect(data, include_encodings=_ENCODINGS)["encoding"]
             if not encoding:
                 raise MeteoError(f"{self.name} is not text, Excel, netCDF or GRIB.", "If it is text, add --encoding.")
-            stream.seek(0)
-            text, size = io.TextIOWrapper(stream, encoding), _HEAD_BYTES
+            decoder, unfinished = codecs.getincrementaldecoder(encoding)(), ""
             try:
-                while block := text.read(size):
-                    rest = text.readline(MAX_LINE)
-                    if len(rest) == MAX_LINE:
-                        raise MeteoError(f"{self.name} has a line of over {MAX_LINE:,} characters.")
+                while data:
                     _check_size(self.name, stream.tell(), self.limit)
-                    yield block + rest
-                    size = _BLOCK_CHARS
+                    ahead = stream.read(_BLOCK_BYTES)
+                    text, data = unfinished + decoder.decode(data, final=not ahead), ahead
+                    if "\r" in text:
+                        text = text.replace("\r\n", "\n").replace("\r", "\n")
+                    end = text.rfind("\n") + 1 if ahead else len(text)
+                    unfinished = text[end:]
+                    if len(unfinished) > MAX_LINE:
+                        raise MeteoError(f"{self.name} has a line of over {MAX_LINE:,} characters.")
+                    if end:
+                        yield text[:end]
             except UnicodeError as error:
                 raise MeteoError(
                     f"{self.name} is not {encoding} text throughout.", "Name its encoding, like --encoding cp1252."

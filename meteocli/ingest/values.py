@@ -20,7 +20,8 @@ _CODES = np.array([99, 99.9, 99.99, 990, *_LARGE_CODES, 999998, 999999, 9999999]
 _MISSING = {"na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "nil", "m", "missing", "inf", "-inf", "缺测", "—", "–"}
 _POINTS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw".split()  # noqa: SIM905
 _CHINESE_POINTS = "北 北东北 东北 东东北 东 东东南 东南 南东南 南 南西南 西南 西西南 西 西西北 西北 北西北".split()  # noqa: SIM905
-_BEARINGS = {name: 22.5 * i for points in (_POINTS, _CHINESE_POINTS) for i, name in enumerate(points)}
+# North is 360, as in weather reports, where 0 means calm.
+_BEARINGS = {name: 22.5 * i or 360.0 for points in (_POINTS, _CHINESE_POINTS) for i, name in enumerate(points)}
 _WORDS = {
     "wind_direction": _BEARINGS | dict.fromkeys(("c", "calm", "vrb", "var", "variable", "cv", "静"), np.nan),
     "wind_speed": dict.fromkeys(("calm", "静"), 0.0),
@@ -109,7 +110,9 @@ def _without_codes(raw: np.ndarray, field: Field, low: float, high: float, summa
 def _chinese_codes(raw: np.ndarray, field: Field) -> np.ndarray:
     """The codes of CMA and CIMISS, which survive in many tables made from theirs."""
     if field.name == "wind_direction":
-        return np.where((raw > 999000) & (raw <= 999016), (raw - 999001) * 22.5, np.where(raw > 999016, np.nan, raw))
+        return np.where(
+            (raw > 999000) & (raw <= 999016), 360 - (999001 - raw) % 16 * 22.5, np.where(raw > 999016, np.nan, raw)
+        )
     if not field.name.startswith("precipitation"):
         return raw
     raw = np.where((raw == 32700) | (raw == 999990), 0, raw)  # a trace

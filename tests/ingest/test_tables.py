@@ -210,7 +210,7 @@ def test_limits(load, save, monkeypatch):
 @pytest.mark.parametrize("seed", range(4))
 def test_shuffled_rows_in_many_blocks_equal_a_pandas_pivot(load, monkeypatch, seed):
     monkeypatch.setattr("meteocli.ingest.sources._HEAD_BYTES", 700)
-    monkeypatch.setattr("meteocli.ingest.sources._BLOCK_CHARS", 900)
+    monkeypatch.setattr("meteocli.ingest.sources._BLOCK_BYTES", 900)
     rng = np.random.default_rng(seed)
     times = pd.date_range("2023-12-30", periods=90, freq=("10min", "1h", "3h", "1D")[seed])
     table = pd.DataFrame(index=pd.MultiIndex.from_product([times, list("ABC")], names=["time", "station"]))
@@ -305,3 +305,8 @@ def test_long_sorted_tables(load, by):
     )
     table = pd.DataFrame({"count": np.arange(1200)}, index).sort_values(by)
     np.testing.assert_array_equal(load(table.to_csv())["count"], np.arange(1200).reshape(40, 30))
+
+
+def test_a_north_wind_is_not_the_code_for_calm(load):
+    data = load("time,wd,ws\n2024-01-01 00:00,N,0\n2024-01-01 01:00,999001,2\n2024-01-01 02:00,999016,2\n")
+    assert_series(data, "wind_direction", [360, 360, 337.5])
