@@ -82,14 +82,19 @@ def _write_coordinate(file: netCDF4.Dataset, name: str, array: xr.Variable) -> N
         attrs |= {"units": "hours" if whole_hours else "seconds", "dtype": "timedelta64[ns]"}
     if array.dims == (name,) and name in ("lat", "lon", "y", "x"):
         attrs["axis"] = "Y" if name in ("lat", "y") else "X"
-    is_text = values.dtype.kind in "OUT"
-    has_gaps = values.dtype.kind == "f" and np.isnan(values).any()
-    dtype = str if is_text else np.int32 if values.dtype.kind == "i" else values.dtype
     sizes = {str(dim): size for dim, size in array.sizes.items()}
+    if values.dtype.kind in "OUT":
+        # As characters: the netCDF library can crash on reopening a file that holds variable-length strings.
+        encoded = np.array([text.encode() for text in values.tolist()])
+        values, attrs = encoded.view("S1").reshape(len(encoded), -1), attrs | {"_Encoding": "utf-8"}
+        sizes[file.createDimension(f"{name}_length", values.shape[1]).name] = values.shape[1]
+    has_gaps = values.dtype.kind == "f" and np.isnan(values).any()
+    dtype = np.int32 if values.dtype.kind == "i" else values.dtype
     gap = np.nan if has_gaps else None
     variable = file.createVariable(name, dtype, list(sizes), fill_value=gap, chunksizes=_chunks(file, sizes))
     variable.setncatts(attrs)
-    variable[tuple(slice(size) for size in values.shape) or ...] = values.astype(object) if is_text else values
+    variable.set_auto_chartostring(False)
+    variable[tuple(slice(size) for size in values.shape) or ...] = values
 
 
 def _define_variables(

@@ -142,3 +142,14 @@ def test_appending_something_else_is_refused(tmp_path):
         write(forecasts(1), tmp_path / "a.nc", append=True)
     with pytest.raises(UsageError, match="netCDF archive"):
         write(weather.stations(2), tmp_path / "a.csv", append=True)
+
+
+def test_any_station_name_survives_and_a_file_can_be_opened_again_and_again(tmp_path):
+    data = new_stations(pd.date_range("2021", periods=2, freq="h"), ["东四", "007"], {"temperature": np.ones((2, 2))})
+    write(data.assign_coords(station_name=("station", ["", "São João"])), tmp_path / "a.nc")
+    kept_open = read(tmp_path / "a.nc")
+    for _ in range(3):
+        with read(tmp_path / "a.nc") as again:
+            assert again.station_id.values.tolist() == ["东四", "007"]
+            assert again.station_name.values.tolist() == ["", "São João"]
+    assert kept_open.temperature.sum() == 4
