@@ -15,7 +15,7 @@ from meteocli.errors import MeteoError, import_extra
 from meteocli.plot import style
 
 _FLATTEST, _TALLEST = 0.4, 2.0
-NO_DATA = "#eceff1"
+NO_DATA = "#e4e4e4"
 # Layer: line width, opacity, and the widest map, in degrees, that shows it.
 _LAYERS = {
     "small_provinces": (0.4, 0.45, 15),

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from meteocli.forecast.model_file import Model, write_model
+from meteocli.models.zoo import find_entry
 from meteocli.plot import KINDS
 from meteocli.plot.kinds import default_kind
 from meteocli.plot.request import Request
@@ -99,3 +101,11 @@ def test_a_terminal_gets_a_drawing(files, tmp_path):
     shown = os.read(ours, 100_000).decode()
     os.close(ours), os.close(theirs)
     assert shown.startswith("Temperature, 2 Mar 2021 23:00 UTC") and "@" in shown and "\x1b" not in shown
+
+
+def test_a_model_file_gets_its_training_curves(cli, tmp_path):
+    curves = {"step": [10, 20], "train": [2.0, 1.0], "valid": [2.0, 1.5]}
+    options = find_entry("cnn-bilstm").options
+    write_model(Model("cnn-bilstm", options, [], [], {}, "1h", 24, 1, {}, curves=curves), tmp_path / "model")
+    cli("plot", "model", "-o", "curves.svg")
+    assert "cnn-bilstm 1.5 at step 20" in (tmp_path / "curves.svg").read_text()
