@@ -1,7 +1,8 @@
-"""Time and memory of whole `evaluate` processes: `python benchmarks/verify_speed.py DATA_FOLDER [stations|grid]`.
+"""Time and memory of whole `evaluate` processes: `python benchmarks/verify_speed.py DATA_FOLDER [PART]`.
 
-stations: minas-24h, and the same with ten times the stations, beside xarray with scores; and the report.
-grid: a forecast ten times the size of ozone-72h, against a grid and against stations. It takes 8 GB of disk.
+stations (the default): minas-24h, and the same with ten times the stations, beside xarray with scores; and the report.
+grid: a forecast ten times the size of ozone-72h, against stations. It takes 8 GB of disk.
+grid-on-grid: the same against gridded observations, which takes minutes.
 """
 
 import json
@@ -10,8 +11,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 EVALUATE = [sys.executable, "-m", "meteocli", "evaluate"]
@@ -108,14 +109,16 @@ def stations(folder: Path) -> None:
     print(f"  {report[0] / one[0]:.1f} times as long, and {(folder / 'report.html').stat().st_size / 1e6:.2f} MB")
 
 
-def grid(folder: Path) -> None:
-    for obs in ("station", "grid"):
-        measure(f"1.9 billion values, {obs} observations", [*EVALUATE, "grid.nc", "--obs", f"{obs}_obs.nc"], folder)
+def grid(folder: Path, obs: str = "station") -> None:
+    measure(f"1.9 billion values, {obs} observations", [*EVALUATE, "grid.nc", "--obs", f"{obs}_obs.nc"], folder)
 
 
 def main(data: str, part: str = "stations") -> None:
-    parts: dict[str, tuple[Callable, Callable]] = {"stations": (make_stations, stations), "grid": (make_grid, grid)}
-    make, run = parts[part]
+    make, run = {
+        "stations": (make_stations, stations),
+        "grid": (make_grid, grid),
+        "grid-on-grid": (make_grid, partial(grid, obs="grid")),
+    }[part]
     with tempfile.TemporaryDirectory() as folder:
         # A child's peak memory starts from its parent's, so this process stays small.
         with ProcessPoolExecutor(1) as pool:

@@ -106,7 +106,10 @@ def evaluate(
     if report:
         write_report(verification, report, command=history_after(""))
         note(f"Wrote {report}")
-    _show(verification, scores, rows, style, score or ())
+    if style is TableFormat.table and not differences:
+        _print_tables(verification, scores, rows, score or ())
+    else:
+        _print_rows(verification, scores, rows, score or (), style)
     enforce(conditions, rows)
 
 
@@ -119,33 +122,40 @@ def _read(path: str) -> "xr.Dataset":
     return data
 
 
-def _show(
-    verification: "Verification", scores: "xr.Dataset", rows: Sequence["Row"], style: TableFormat, asked: Sequence[str]
+def _print_tables(
+    verification: "Verification", scores: "xr.Dataset", rows: Sequence["Row"], asked: Sequence[str]
 ) -> None:
-    from meteocli.cli import console
+    """A few narrow tables for each variable, and what they mean."""
+    from meteocli.cli.console import stdout
     from meteocli.cli.tables import print_rows
     from meteocli.text import terminal_safe
     from meteocli.verify import wording
+
+    for position, scoring in enumerate(verification.shown):
+        name, own = scoring.quantity.name, [source.name for source in scoring.pairing.sources]
+        if position:
+            print()
+        for title, table in wording.narrow_tables([r for r in rows if r["variable"] == name], scoring, asked).items():
+            print_rows(table, title=title)
+            print()
+        remarks = [*wording.legend(scores.sel(variable=name, forecast=own), scoring), *wording.left_out(scoring)]
+        stdout.print(terminal_safe("\n".join(remarks)), soft_wrap=not stdout.is_terminal)
+
+
+def _print_rows(
+    verification: "Verification", scores: "xr.Dataset", rows: Sequence["Row"], asked: Sequence[str], style: TableFormat
+) -> None:
+    """One table, with the remarks on standard error."""
+    from meteocli.cli.console import note
+    from meteocli.cli.tables import print_rows
+    from meteocli.verify import wording
     from meteocli.verify.rows import difference_rows
 
-    narrow = style is TableFormat.table and not verification.request.differences
     if verification.request.differences:
-        if scores.sizes["forecast"] < 2:
-            raise UsageError("--differences needs two forecasts.", "Name another file, or leave the option out.")
-        print_rows(wording.differences(difference_rows(scores), asked, style is TableFormat.table), style)
-    elif not narrow:
-        print_rows(wording.brief(rows, asked) if style is TableFormat.markdown else rows, style)
-    for position, scoring in enumerate(s for s in verification.scorings if s.quantity.name in scores["variable"]):
-        name, own = scoring.quantity.name, [source.name for source in scoring.pairing.sources]
-        remarks = wording.left_out(own, scoring.left_out)
-        if not narrow:
-            for remark in remarks if any(any(counts.values()) for counts in scoring.left_out) else ():
-                console.note(f"{name}: {remark}")
-            continue
-        own_rows = [row for row in rows if row["variable"] == name]
-        for title, table in wording.narrow_tables(own_rows, scoring.quantity, scoring.rank_by, asked).items():
-            print(end="\n" if position else "")
-            print_rows(table, title=title)
-            position += 1
-        remarks[:0] = wording.legend(scores.sel(variable=name, forecast=own), scoring.quantity, scoring.rank_by)
-        console.stdout.print(terminal_safe("\n".join(["", *remarks])), soft_wrap=not console.stdout.is_terminal)
+        rows = wording.differences(difference_rows(scores), asked, narrow=style is TableFormat.table)
+    elif style is TableFormat.markdown:
+        rows = wording.brief(rows, asked)
+    print_rows(rows, style)
+    for scoring in verification.shown:
+        if any(counts.total() for counts in scoring.left_out):
+            note("\n".join(f"{scoring.quantity.name}: {remark}" for remark in wording.left_out(scoring)))

@@ -11,7 +11,7 @@ from meteocli.data.axis import is_daily, zone_of
 from meteocli.data.kinds import conform_observations, is_grid, station_ids
 from meteocli.data.names import weather_names
 from meteocli.data.times import When
-from meteocli.errors import MeteoError, listing, suggestion
+from meteocli.errors import MeteoError, UsageError, listing, suggestion
 from meteocli.verify.events import parse_threshold
 from meteocli.verify.ozone import MDA8, daily_maxima, has_daily_maximum
 from meteocli.verify.pairing import Pairing
@@ -70,10 +70,14 @@ class Verification:
     obs: xr.Dataset
     scorings: Sequence[Scoring]
 
+    @property
+    def shown(self) -> list[Scoring]:
+        """Those that the grouping asked for applies to: a daily maximum has no hour."""
+        return [scoring for scoring in self.scorings if self.request.grouping in scoring.tallies]
+
     def scores(self) -> xr.Dataset:
         """What `evaluate` returns."""
-        by = tuple(dict.fromkeys(self.request.by))
-        scorings = [scoring for scoring in self.scorings if by in scoring.tallies]
+        by, scorings = self.request.grouping, self.shown
         joined = xr.concat([self.table(s, by) for s in scorings], "variable", join="outer", combine_attrs="drop")
         names = [source.name for source in self.sources if source.name in joined["forecast"]]
         joined = joined.reindex(forecast=names, other=names)
@@ -101,6 +105,8 @@ class Verification:
 def verify(forecasts: Forecasts, obs: xr.Dataset, request: Request, for_report: bool = False) -> Verification:
     """`for_report` also gathers, in the same pass, what the report shows."""
     sources, observations = gather(forecasts), conform_observations(obs, "--obs")
+    if request.differences and len(sources) < 2:
+        raise UsageError("--differences needs two forecasts.", "Name another file, or leave the option out.")
     if "time_zone" not in obs.attrs and "time_zone" in sources[0].parts[0].attrs:
         observations = observations.assign_attrs(time_zone=zone_of(sources[0].parts[0]))
     observations.encoding = obs.encoding
@@ -141,9 +147,9 @@ def _names(sources: Sequence[Source], obs: xr.Dataset, request: Request) -> list
 
 def _score(sources: Sequence[Source], obs: xr.Dataset, name: str, request: Request, for_report: bool) -> list[Scoring]:
     pairing = Pairing(sources, obs, name, request)
-    groupings = [tuple(dict.fromkeys(request.by))]
+    groupings = [request.grouping]
     if for_report:
-        groupings += [(), ("lead",), ("month",), ("cell" if is_grid(pairing.places) else "station",)]
+        groupings += [(), ("lead",), ("day",), ("month",), ("cell" if is_grid(pairing.places) else "station",)]
         groupings += [] if is_daily(obs) else [("hour",)]
     scoring, daily = Scoring(name, pairing, request, groupings, for_report), None
     if has_daily_maximum(pairing.truth):

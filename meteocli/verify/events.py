@@ -22,6 +22,11 @@ class Event:
     comparison: str
     threshold: float
 
+    @property
+    def is_usual(self) -> bool:
+        """Whether it has a name of its own, like frost, and not one made from its rule, like `ge_10`."""
+        return self.name.isalpha()
+
     def occurs(self, values: np.ndarray, unit: str) -> np.ndarray:
         """A value that only rounding keeps from the threshold counts as equal to it."""
         slack = DEGREE_SLACK if unit == "degC" else 1e-6 * abs(self.threshold)
@@ -30,7 +35,7 @@ class Event:
 
     def describe(self, unit: str) -> str:
         rule = f"{self.comparison.replace('>=', '≥').replace('<=', '≤')} {self.threshold:g} {symbol(unit)}".strip()
-        return f"{self.name} {rule}" if self.name.isalpha() else rule
+        return f"{self.name} {rule}" if self.is_usual else rule
 
 
 RAIN, FROST, HEAT = Event("rain", ">=", 0.1), Event("frost", "<", 0), Event("heat", ">=", 35)

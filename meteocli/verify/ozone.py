@@ -1,14 +1,17 @@
 """Ozone's daily maximum 8-hour mean (MDA8), in which air-quality limits are set."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
 from meteocli.data.times import DAY, HOUR
 from meteocli.verify.cases import Cases
+from meteocli.verify.spatial import running_sums
 from meteocli.verify.truth import Truth
 
 MDA8 = "ozone_mda8"
-_HOURS_NEEDED, _WINDOWS_NEEDED = 6 / 8, 14 / 17
+_HOURS_NEEDED, _WINDOWS_NEEDED = 6 / 8, 0.82  # 14 of a day's 17
 
 
 def has_daily_maximum(truth: Truth) -> bool:
@@ -29,12 +32,13 @@ def daily_maxima(cases: Cases, truth: Truth) -> Cases:
     days = ends + np.arange(1 - per_day, 1)[:, None]
 
     def highest(values: np.ndarray) -> np.ndarray:
-        windows = np.lib.stride_tricks.sliding_window_view
-        present = np.isfinite(values[days])
-        totals, counts = (windows(a, width, axis=0).sum(axis=-1) for a in (np.where(present, values[days], 0), present))
-        valid = counts >= _HOURS_NEEDED * width
-        peaks = (totals / np.maximum(counts, 1)).max(axis=0, where=valid, initial=-np.inf)
-        return np.where(valid.mean(axis=0) >= _WINDOWS_NEEDED, peaks, np.nan).astype(values.dtype)
+        hours = values[days]
+        present = np.isfinite(hours)
+        hours[~present] = 0
+        counts = running_sums(present.astype(np.uint16), width, 0)
+        valid = counts >= math.ceil(_HOURS_NEEDED * width)
+        peaks = np.where(valid, running_sums(hours, width, 0) / np.maximum(counts, 1), -np.inf).max(axis=0)
+        return np.where(valid.sum(axis=0, dtype=np.uint16) >= _WINDOWS_NEEDED * len(valid), peaks, np.nan)
 
     return Cases(
         cases.issue[ends],

@@ -11,7 +11,7 @@ import xarray as xr
 
 from meteocli.data import units
 from meteocli.data.axis import is_daily, step_of, zone_of
-from meteocli.data.blocks import block_length
+from meteocli.data.blocks import block_length, spans
 from meteocli.data.kinds import conform, conform_observations, is_grid, unit_of, valid_times
 from meteocli.data.names import QUANTILES, require_names
 from meteocli.data.times import format_span, format_time, parse_end, parse_span, parse_time
@@ -25,6 +25,8 @@ from meteocli.verify.sources import Source
 from meteocli.verify.truth import Climatology, Truth
 
 log = logging.getLogger(__name__)
+
+_FIELD_VALUES = 16  # the times and positions that go with a field take as much room as this many values
 
 
 def observed_for(forecast: xr.Dataset, obs: xr.Dataset, name: str) -> xr.DataArray:
@@ -68,21 +70,21 @@ class Pairing:
         self.climatology = Climatology.before(self.truth, self.rows)
 
     def __iter__(self) -> Iterator[Cases]:
-        widest = max(size_of(self.places), *(part.size for parts in self._parts for part in parts))
+        widest = max(_FIELD_VALUES, size_of(self.places), *(part.size for parts in self._parts for part in parts))
         length = block_length(widest * len(self.leads) * len(self.sources))
         longest = block_length(max(size_of(self.places), self.truth.placed.size))
-        issue_rows, start = self.truth.latest_rows(self.issues), 0
+        steps, start = (self.issues - self.issues[0]) // self.truth.step.to_timedelta64(), 0
         with task(f"Scoring {self.name}", len(self.issues)) as update:
             while start < len(self.issues):
                 # Sparse issue times must not pull in a long stretch of observations.
-                stop = min(start + length, int(np.searchsorted(issue_rows, issue_rows[start] + longest)))
+                stop = min(start + length, int(np.searchsorted(steps, steps[start] + longest)))
                 yield self._cases(slice(start, stop))
                 update(start := stop)
 
     def _cases(self, span: slice) -> Cases:
         issues = self.issues[span]
         rows, trained = (array.ravel() for array in self._fields(span))
-        issue_rows = self.truth.latest_rows(issues)
+        issue_rows = self.truth.known_rows(issues)
         window = self.truth.history(issue_rows, rows.max() + 1)
         known = np.where(rows < 0, rows.max(), rows)
         repeated = window.persistence(issue_rows, -(-self.leads // self.truth.step.to_timedelta64()))
@@ -101,23 +103,21 @@ class Pairing:
     def _forecast(self, parts: Sequence[Placed], issues: np.ndarray) -> dict[str, np.ndarray]:
         joined: dict[str, np.ndarray] = {}
         for part in parts:
-            own = part.data.indexes["issue_time"].values
-            _, here, there = np.intersect1d(issues, own, assume_unique=True, return_indices=True)
-            if not len(here):
-                continue
-            leads = part.data.indexes["lead"].get_indexer(self.leads)
-            for suffix in ("", *QUANTILES, "_probability"):
-                if self.name + suffix in part.data:
-                    values = self._read(part, suffix, there, leads)
-                    if len(here) < len(issues) or suffix in joined:
-                        whole = joined.get(suffix, np.full((len(issues), *values.shape[1:]), np.nan, values.dtype))
-                        whole = whole.copy()
-                        whole[here] = np.where(np.isnan(values), whole[here], values)
-                        values = whole
+            here, there = _matches(issues, part.data)
+            for suffix in ("", *QUANTILES, "_probability") if len(here) else ():
+                if self.name + suffix not in part.data:
+                    continue
+                values = self._read(part, suffix, there)
+                if len(parts) == 1:
                     joined[suffix] = values
+                    continue
+                if suffix not in joined:
+                    joined[suffix] = np.full((len(issues), *values.shape[1:]), np.nan, values.dtype)
+                joined[suffix][here] = np.where(np.isnan(values), joined[suffix][here], values)
         return {suffix: values.reshape(-1, values.shape[-1]) for suffix, values in joined.items()}
 
-    def _read(self, part: Placed, suffix: str, issues: np.ndarray, leads: np.ndarray) -> np.ndarray:
+    def _read(self, part: Placed, suffix: str, issues: np.ndarray) -> np.ndarray:
+        leads = part.data.indexes["lead"].get_indexer(self.leads)
         is_run = issues[-1] - issues[0] == len(issues) - 1
         values = part.data.variables[self.name + suffix][slice(issues[0], issues[-1] + 1) if is_run else issues].values
         values = part.pick(values, self.truth.circular)
@@ -133,16 +133,20 @@ class Pairing:
 
     def _select_fields(self) -> None:
         """Keep the issue times that have anything to score, and note the rows that they are for."""
-        rows, trained = self._fields(slice(None))
-        wanted = (rows >= 0) & ~trained
-        if not wanted.any():
-            raise self._nothing_to_score(bool((rows >= 0).any()))
-        for counts in self.left_out:
-            counts["trained"] += int(trained.sum()) * size_of(self.places)
-            counts["unobserved"] += int((~wanted & ~trained).sum()) * size_of(self.places)
-        kept = wanted.any(axis=1)
-        self.issues, self._trained_until = self.issues[kept], self._trained_until[kept]
-        self.rows = range(int(rows[wanted].min()), int(rows.max()) + 1)
+        kept, ends, overlaps = [], [], False
+        for span in spans(len(self.issues), block_length(_FIELD_VALUES * len(self.leads))):
+            rows, trained = self._fields(span)
+            wanted = (rows >= 0) & ~trained
+            for counts in self.left_out:
+                counts["trained"] += int(trained.sum()) * size_of(self.places)
+                counts["unobserved"] += int((~wanted & ~trained).sum()) * size_of(self.places)
+            kept.append(wanted.any(axis=1))
+            ends += [int(rows[wanted].min()), int(rows[wanted].max())] if wanted.any() else []
+            overlaps |= bool((rows >= 0).any())
+        if not ends:
+            raise self._nothing_to_score(overlaps)
+        self.issues, self._trained_until = (array[np.concatenate(kept)] for array in (self.issues, self._trained_until))
+        self.rows = range(min(ends), max(ends) + 1)
 
     def _nothing_to_score(self, overlaps: bool) -> MeteoError:
         if overlaps:
@@ -166,12 +170,12 @@ class Pairing:
         shared = reduce(np.intersect1d, [axis.values for axis in axes])
         if not len(shared):
             spell = format_time if what == "issue time" else lambda lead: f"{lead / pd.Timedelta(hours=1):g}h"
-            spans = [
+            owned = [
                 f"{s.name} has {spell(a.min())} to {spell(a.max())}" for s, a in zip(self.sources, axes, strict=True)
             ]
             raise MeteoError(
-                f"The forecasts have no {what} in common: {'; '.join(spans)}.",
-                "Forecasts are compared on the cases that they share. Evaluate these one at a time.",
+                f"The forecasts have no {what} in common: {'; '.join(owned)}.",
+                "Evaluate them one at a time or, if they are one forecaster's, put them in one file with --append.",
             )
         return shared
 
@@ -179,7 +183,7 @@ class Pairing:
         ends = np.full(len(self.issues), np.datetime64("NaT", "ns"))
         for part in source.parts:
             if "trained_until" in part.coords and part["trained_until"].dtype.kind == "M":
-                _, here, there = np.intersect1d(self.issues, part["issue_time"].values, return_indices=True)
+                here, there = _matches(self.issues, part)
                 own = np.broadcast_to(part["trained_until"].values, part.sizes["issue_time"])
                 ends[here] = np.fmax(ends[here], own[there])
         return ends
@@ -193,6 +197,15 @@ class Pairing:
         fields, shared = len(issues) * len(leads), len(self.issues) * len(self.leads) * size_of(self.places)
         reason = "unshared" if len(self.sources) > 1 else "unobserved"
         return Counter(unobserved=fields * (own - observable)) + Counter({reason: fields * observable - shared})
+
+
+def _matches(issues: np.ndarray, part: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """Where the issue times that both have are, in `issues` and in the part. Both are sorted."""
+    own = part.variables["issue_time"].values
+    there = np.arange(np.searchsorted(own, issues[0]), np.searchsorted(own, issues[-1], "right"))
+    here = np.searchsorted(issues, own[there])
+    same = issues[here] == own[there]
+    return here[same], there[same]
 
 
 def _issues_asked_for(source: Source, request: Request) -> pd.Index:

@@ -3,6 +3,7 @@
 That is at the observing stations; against a grid, at the forecasts' stations if any has them, or else in its cells.
 """
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -15,6 +16,8 @@ from meteocli.data.kinds import is_grid, place_dims, select_stations, station_id
 from meteocli.data.sampling import Bilinear
 from meteocli.errors import MeteoError, listing
 from meteocli.verify.sources import Source
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,8 @@ def _inside(places: xr.Dataset, inside: np.ndarray) -> xr.Dataset:
             "Compare their extents with: meteocli info FILE",
         )
     if not is_grid(places):
+        if not inside.all():
+            log.info("Stations outside the grid are not scored: %s.", listing(places["station_id"].values[~inside], 6))
         return places.isel(station=inside)
     rows, columns = place_dims(places)
     covered = inside.reshape(places.sizes[rows], -1)

@@ -25,6 +25,10 @@ class Request:
     differences: bool = False
     neighbourhood: int = 5
 
+    @property
+    def grouping(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.by))
+
     def __post_init__(self) -> None:
         first = None if self.start is None else parse_time(self.start)
         last = None if self.end is None else parse_end(self.end)

@@ -107,7 +107,9 @@ def _rivals(parts: Sequence[xr.Dataset]) -> bool:
     shared = {dim: reduce(np.intersect1d, [_labels(part, dim) for part in parts]) for dim in dims}
     overlap = np.prod([len(labels) for labels in shared.values()])
     sizes = [np.prod([part.sizes[dim] for dim in dims]) for part in parts]
-    if overlap <= min(sizes) / 2 or overlap == max(sizes):
+    # Files that surely come from one model may differ where they meet: observations get revised.
+    seam = min(sizes) / 2 if "model_id" in parts[0].attrs else 0
+    if overlap <= seam or overlap == max(sizes):
         return bool(overlap == max(sizes))
     shared["issue_time"] = shared["issue_time"][:: max(1, len(shared["issue_time"]) // 4)]
     first, *others = (

@@ -5,15 +5,21 @@ import numpy as np
 SSIM_WINDOW = 7
 
 
+def running_sums(values: np.ndarray, width: int, axis: int) -> np.ndarray:
+    """The sum of each `width` neighbours along an axis, built from the sums of half as many."""
+    if width == 1:
+        return values
+    half = running_sums(values, width // 2, axis).swapaxes(0, axis)
+    length = values.shape[axis] - width + 1
+    total = half[:length] + half[width // 2 :][:length]
+    if width % 2:
+        total += values.swapaxes(0, axis)[width - 1 :]
+    return total.swapaxes(0, axis)
+
+
 def window_sums(values: np.ndarray, width: int) -> np.ndarray:
     """The sum over each square of `width` cells."""
-    for _ in range(2):
-        length = values.shape[1] - width + 1
-        total = values[:, :length].copy(order="K")
-        for shift in range(1, width):
-            total += values[:, shift : shift + length]
-        values = total.swapaxes(1, 2)
-    return values
+    return running_sums(running_sums(values, width, 1), width, 2)
 
 
 def fraction_errors(forecast: np.ndarray, observed: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
@@ -30,13 +36,15 @@ class Similarity:
     """
 
     def __init__(self, observed: np.ndarray, usable: np.ndarray) -> None:
-        low = observed.min(axis=(1, 2), where=usable, initial=np.inf, keepdims=True)
-        extent = observed.max(axis=(1, 2), where=usable, initial=-np.inf, keepdims=True) - low
+        known = np.where(usable, observed, np.nan)
+        low = np.fmin.reduce(known, axis=(1, 2), keepdims=True)
+        extent = np.fmax.reduce(known, axis=(1, 2), keepdims=True) - low
         self._usable, self._low = usable, np.where(extent > 0, low, 0)
-        self._whole = (window_sums(usable.astype(np.uint8), SSIM_WINDOW) == SSIM_WINDOW**2) & (extent > 0)
+        whole = (window_sums(usable.astype(np.uint8), SSIM_WINDOW) == SSIM_WINDOW**2) & (extent > 0)
         self._c1, self._c2 = (np.square(k * np.where(extent > 0, extent, 1)) for k in (0.01, 0.03))
         self._observed, self._mean, self._variance = self._moments(observed)
-        self.counted = self._whole.any(axis=(1, 2))
+        windows = np.array([np.count_nonzero(field) for field in whole], np.float32)
+        self.counted, self._shares = windows > 0, whole / np.maximum(windows, 1)[:, None, None]
 
     def __call__(self, forecast: np.ndarray) -> np.ndarray:
         """Each field's mean over its windows; 0 where it is not `counted`."""
@@ -45,7 +53,7 @@ class Similarity:
         f, o = mean + self._low, self._mean + self._low
         level = (2 * f * o + self._c1) / (f * f + o * o + self._c1)
         pattern = (2 * covariance + self._c2) / (variance + self._variance + self._c2)
-        return (level * pattern * self._whole).sum(axis=(1, 2)) / np.maximum(self._whole.sum(axis=(1, 2)), 1)
+        return (level * pattern * self._shares).sum(axis=(1, 2))
 
     def _moments(self, field: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         values = np.where(self._usable, field - self._low, 0)  # near zero, so that float32 squares keep their digits

@@ -13,7 +13,7 @@ from meteocli.verify.pairing import Pairing
 from meteocli.verify.places import size_of
 
 PERIODS = ("day", "month", "year")
-MAX_ROWS = 2_000_000
+MAX_ROWS = 500_000
 _MAX_SUMS = 500_000  # of each term: past this, neighbouring days share a sum
 
 # Adds a term: its name, its forecast, its values, and their sum over each field's places.

@@ -32,9 +32,10 @@ class Truth:
         rows, rest = np.divmod(times - self.stamps[0], self.step.to_timedelta64())
         return np.where((rows >= 0) & (rows < len(self.stamps)) & (rest == np.timedelta64(0, "s")), rows, -1)
 
-    def latest_rows(self, times: np.ndarray) -> np.ndarray:
-        """The last row at or before each time; negative before the record."""
-        return (times - self.stamps[0]) // self.step.to_timedelta64()
+    def known_rows(self, issues: np.ndarray) -> np.ndarray:
+        """The last row known at each issue time; negative before the record. A day under way is not known yet."""
+        rows, rest = np.divmod(issues - self.stamps[0], self.step.to_timedelta64())
+        return rows - ((rest > np.timedelta64(0, "s")) & is_daily(self.placed.data))
 
     def window(self, first: int, stop: int) -> "Window":
         return Window(self, first, self.placed.data.isel(time=slice(max(first, 0), stop)))
@@ -87,6 +88,7 @@ class Climatology:
     slots: np.ndarray  # of each row in `means`
     means: np.ndarray
     description: str
+    is_earlier: bool
 
     @classmethod
     def before(cls, truth: Truth, verified: range) -> "Climatology":
@@ -113,7 +115,7 @@ class Climatology:
             "before the verified period" if is_earlier else "the verified period itself, for want of an earlier one"
         )
         description = f"each place's mean by {cycle} from {first} to {last}, {period}"
-        return cls(slots, means.reshape(-1, means.shape[-1]).astype(np.float32), description)
+        return cls(slots, means.reshape(-1, means.shape[-1]).astype(np.float32), description, is_earlier)
 
     def at(self, rows: np.ndarray) -> np.ndarray:
         return self.means[self.slots[rows]]

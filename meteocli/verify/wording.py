@@ -13,6 +13,7 @@ from meteocli.verify.conditions import matches
 from meteocli.verify.evaluation import why_left_out
 from meteocli.verify.rows import GROUP_COLUMNS, Row
 from meteocli.verify.scores import ENDS, SCORES, score_of
+from meteocli.verify.scoring import Scoring
 from meteocli.verify.terms import Quantity
 
 _HEADINGS = {
@@ -49,9 +50,9 @@ def interval(low: float, high: float) -> str:
     return f"{low:.3f} to {high:.3f}" if math.isfinite(low) else ""
 
 
-def narrow_tables(rows: Sequence[Row], quantity: Quantity, rank_by: str, asked: Sequence[str]) -> dict[str, list[Row]]:
+def narrow_tables(rows: Sequence[Row], scoring: Scoring, asked: Sequence[str]) -> dict[str, list[Row]]:
     """One variable's rows as tables that fit a terminal, by title. Grouped rows get only the main one, and events."""
-    held = [name for name in rows[0] if f"{name}_low" in rows[0] and any(math.isfinite(row[name]) for row in rows)]
+    quantity, rank_by, held = scoring.quantity, scoring.rank_by, _held(rows)
     if asked:
         chosen = [name for wanted in asked for name in held if matches(name, wanted)]
         return {title(quantity): _table(rows, ["n", *chosen], chosen, by_column=True)}
@@ -63,7 +64,7 @@ def narrow_tables(rows: Sequence[Row], quantity: Quantity, rank_by: str, asked: 
         ranged = [row for row in rows if any(math.isfinite(row.get(name, math.nan)) for name in _RANGES)]
         tables["ranges and probabilities"] = _table(ranged, [name for name in _RANGES if name in held])
     for event in quantity.events:
-        if f"ts_{event.name}" in held and (not grouped or quantity.is_total or not event.name.isalpha()):
+        if f"ts_{event.name}" in held and (not grouped or quantity.is_total or not event.is_usual):
             own = [name for name in held if name == f"{score_of(name)}_{event.name}"]
             tables[event.describe(quantity.unit)] = _table(rows, own)
     return {heading: table for heading, table in tables.items() if table}
@@ -72,6 +73,8 @@ def narrow_tables(rows: Sequence[Row], quantity: Quantity, rank_by: str, asked: 
 def _table(
     rows: Sequence[Row], names: Sequence[str], intervals: Sequence[str] = (), by_column: bool = False
 ) -> list[Row]:
+    bounded = [name for name in intervals if name in names and any(math.isfinite(row[f"{name}_low"]) for row in rows)]
+
     def shown(row: Row) -> Row:
         cells = {"forecast": row["forecast"] + (" *" if row["winner"] and "n" in names else "")}
         cells |= {_HEADINGS.get(column, column): _label(row, column) for column in GROUP_COLUMNS if column in row}
@@ -79,11 +82,16 @@ def _table(
             score = score_of(name)
             heading = name if by_column or not score else _HEADINGS.get(score, SCORES[score].label)
             cells[heading] = row[name] if name == "n" else round(row[name], 3) + 0.0
-            if name in intervals:
+            if name in bounded:
                 cells[f"{heading} 95%"] = interval(row[f"{name}_low"], row[f"{name}_high"])
         return cells
 
     return [shown(row) for row in rows] if names else []
+
+
+def _held(rows: Sequence[Row]) -> list[str]:
+    """The scores that some row has a value for."""
+    return [name for name in rows[0] if f"{name}_low" in rows[0] and any(math.isfinite(row[name]) for row in rows)]
 
 
 def _label(row: Row, column: str) -> object:
@@ -130,17 +138,20 @@ def ranking(table: xr.Dataset, rank_by: str) -> list[str]:
     return table["forecast"].values[np.argsort(values, kind="stable")].tolist()
 
 
-def left_out(names: Sequence[str], counts: Sequence[dict[str, int]]) -> list[str]:
+def left_out(scoring: Scoring) -> list[str]:
     """How many cases each forecast lost, and why; those that lost the same share a sentence."""
     alike: dict[str, list[str]] = {}
-    for name, own in zip(names, counts, strict=True):
-        alike.setdefault(why_left_out(own) or "no case", []).append(name)
+    for source, counts in zip(scoring.pairing.sources, scoring.left_out, strict=True):
+        alike.setdefault(why_left_out(counts) or "no case", []).append(source.name)
     return [f"Left out{'' if len(alike) == 1 else ' of ' + ', '.join(who)}: {why}." for why, who in alike.items()]
 
 
-def legend(table: xr.Dataset, quantity: Quantity, rank_by: str) -> list[str]:
+def legend(table: xr.Dataset, scoring: Scoring) -> list[str]:
     """What a reader of one variable's narrow tables needs to know."""
-    lines = [f"Skill is the share of persistence's {'RMSE' if quantity.is_total else 'MAE'} that a forecast removes."]
+    rank_by, error = scoring.rank_by, "RMSE" if scoring.quantity.is_total else "MAE"
+    lines = [f"Skill is the share of persistence's {error} that a forecast removes."]
+    if table["n"].ndim == 1 and not scoring.pairing.climatology.is_earlier:
+        lines.append("Climatology is this period's own mean, for want of earlier observations.")
     if table["n"].ndim == 1:
         lines.append(verdict(table, rank_by))
     elif table.sizes["forecast"] > 1:
@@ -151,7 +162,7 @@ def legend(table: xr.Dataset, quantity: Quantity, rank_by: str) -> list[str]:
 def brief(rows: Sequence[Row], asked: Sequence[str]) -> list[Row]:
     """Rows for a document: the scores asked for with their intervals, or else every score without."""
     keys = ["forecast", "variable", *(column for column in GROUP_COLUMNS if column in rows[0]), "n"]
-    held = [name for name in rows[0] if f"{name}_low" in rows[0] and any(math.isfinite(row[name]) for row in rows)]
+    held = _held(rows)
     chosen = [name + end for wanted in asked for name in held if matches(name, wanted) for end in ENDS]
     marked = any(row["winner"] for row in rows)
     return [

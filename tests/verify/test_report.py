@@ -82,7 +82,7 @@ def test_in_a_browser_at_phone_and_desktop_widths(path, tmp_path):
     for view in json.loads(re.search(r"<body>(.*)</body>", dom)[1]):
         assert view["title"].startswith("Forecast verification")
         assert view["overflow"] == 0
-        assert view["drawn"] == [True] * 8
+        assert view["drawn"] == [True] * 9
 
 
 @pytest.mark.external

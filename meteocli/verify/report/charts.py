@@ -7,13 +7,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.dates import DateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from meteocli.data.axis import zone_of
 from meteocli.data.kinds import is_grid, place_dims
+from meteocli.data.times import DAY
 from meteocli.plot import style
 from meteocli.plot.basemap import Basemap
 from meteocli.plot.fields import Field
@@ -24,6 +27,7 @@ from meteocli.verify.terms import PROBABILITY_BINS
 _WIDTH, _HEIGHT = 4.3, 2.7
 _MOST_BANDS = 4  # more intervals than this hide each other
 _MOST_VECTOR_DOTS = 500
+_MOST_DAYS = 100  # a longer period is read by month
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ def over_time(section: Section) -> Iterator[Chart]:
     else:
         wanted += [("lead", *bias, "Bias by lead: above zero, the forecast is too high")]
     wanted += [("hour", error, axis, f"{label} by hour of the day"), ("month", error, axis, f"{label} by month")]
+    if section.by["day"].sizes["day"] <= _MOST_DAYS:
+        wanted += [("day", error, axis, f"{label} by day")]
     for dim, score, axis_label, caption in wanted:
         if dim in section.by and section.by[dim].sizes[dim] > 1 and section.by[dim][score].notnull().any():
             with style.figure(_WIDTH, _HEIGHT) as figure:
@@ -84,7 +90,7 @@ def maps(section: Section) -> Iterator[Chart]:
                 dots.set_rasterized(values.size > _MOST_VECTOR_DOTS)
             replace(scale, label=style.with_unit(label, section.unit)).draw(figure, [axes], slender=18)
         yield Chart.of(figure, f"{label} of {section.best}")
-    if len(section.order) > 1 and not is_grid(places) and places.sizes["station"] > 1:
+    if len(section.order) > 1 and not is_grid(places) and section.by["place"]["winner"].any():
         yield _winners_map(section, ground)
 
 
@@ -115,6 +121,10 @@ def _lines(figure: Figure, section: Section, dim: str, score: str, label: str) -
     elif dim == "hour":
         axes.set_xlabel(f"Hour ({style.plain(zone_of(section.scoring.pairing.truth.placed.data))})")
         axes.set_xticks(range(0, 24, 3))
+    elif dim == "day":
+        axes.set_xlabel("Day")
+        axes.set_xticks(pd.date_range(x[0], x[-1], freq=f"{(x[-1] - x[0]) // (6 * DAY) + 1}D"))
+        axes.xaxis.set_major_formatter(DateFormatter("%d %b"))
     else:
         names, x = [calendar.month_abbr[month] for month in x], np.arange(len(x))
         axes.set_xticks(x, names)

@@ -23,14 +23,14 @@ from meteocli.verify.wording import ranking
 class Section:
     scoring: Scoring
     overall: xr.Dataset
-    by: dict[str, xr.Dataset]  # lead, hour, month and place, each with only the groups that have cases
+    by: dict[str, xr.Dataset]  # lead, hour, day, month and place, each with only the groups that have cases
     order: list[str]  # the forecasts, best first
     styles: dict[str, int]  # a forecast has one colour and marker throughout the report
 
     @classmethod
     def of(cls, verification: Verification, scoring: Scoring) -> "Section":
         overall = verification.table(scoring)
-        wanted = {"lead": "lead", "hour": "hour", "month": "month", "station": "place", "cell": "place"}
+        wanted = {"lead": "lead", "hour": "hour", "day": "day", "month": "month", "station": "place", "cell": "place"}
         by = {key: verification.table(scoring, (dim,)) for dim, key in wanted.items() if (dim,) in scoring.tallies}
         for dim in by.keys() - {"place"}:
             by[dim] = by[dim].isel({dim: by[dim]["n"].values[0] > 0})
@@ -65,13 +65,18 @@ class Section:
     def daily(self) -> bool:
         return is_daily(self.scoring.pairing.truth.placed.data)
 
+    def errors_by(self, dim: str) -> xr.DataArray:
+        """The leader's errors, without groups that have too few cases to be called hard or easy."""
+        scores = self.by[dim].sel(forecast=self.best)
+        return scores[self.error].where(scores["n"] >= scores["n"].max() / 4)
+
     def leads(self, leads: np.ndarray) -> tuple[np.ndarray, str]:
         """Leads as numbers, and their unit."""
         return leads / (DAY if self.daily else HOUR).to_timedelta64(), "days" if self.daily else "h"
 
     def lead_text(self, lead: np.ndarray) -> str:
         length, unit = self.leads(lead)
-        return "1 day" if (length, unit) == (1, "days") else f"{length:.4g} {unit}"
+        return "1\xa0day" if (length, unit) == (1, "days") else f"{length:.4g}\xa0{unit}"
 
     def time_text(self, stamp: np.datetime64) -> str:
         local: pd.Timestamp = local_stamps(self.scoring.pairing.truth.placed.data, np.array([stamp]))[0]

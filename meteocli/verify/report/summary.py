@@ -93,8 +93,7 @@ def _when(section: Section) -> Iterator[str]:
     worst = []
     for dim in ("hour", "month"):
         if dim in section.by:
-            scores = section.by[dim].sel(forecast=section.best)
-            errors = scores[section.error].where(scores["n"] >= scores["n"].max() / 4)  # not a month's stray day
+            errors = section.errors_by(dim)
             if errors.max() > _CLEAR_SPREAD * errors.min():
                 label = int(errors.idxmax())
                 when = f"around {label:02}:00" if dim == "hour" else f"in {calendar.month_name[label]}"
@@ -104,8 +103,7 @@ def _when(section: Section) -> Iterator[str]:
 
 
 def _where(section: Section) -> Iterator[str]:
-    scores = section.by["place"].sel(forecast=section.best)
-    errors = scores[section.error].where(scores["n"] >= scores["n"].max() / 4).values
+    errors = section.errors_by("place").values
     if np.nanmax(errors) > _CLEAR_SPREAD * np.nanmin(errors):
         hard, easy = (
             f"{section.place_text(int(at))}, at {section.amount(errors[at])}"
@@ -122,7 +120,7 @@ def _events(section: Section) -> Iterator[str]:
         if np.isfinite(pod):
             name = event.describe(section.scoring.quantity.unit)
             alarms = f"{percent(far)} of its warnings were false" if np.isfinite(far) else "it gave no warning"
-            cases = f"cases of {name}" if event.name.isalpha() else f"values {name}"
+            cases = f"cases of {name}" if event.is_usual else f"values {name}"
             yield f"{section.best} caught {percent(pod)} of the {cases}, and {alarms}."
 
 

@@ -36,7 +36,7 @@ def ranking(section: Section) -> Iterator[Table]:
     rank_by, overall = section.scoring.rank_by, section.overall
     main = _scores(section, "", [rank_by, "mae", "rmse", "bias", "skill_persistence"])
     marked = [
-        [Cell(f"{place}. {name}", mark="best" if overall["winner"].sel(forecast=name) else ""), *row[1:]]
+        [Cell(f"{place}.\xa0{name}", mark="best" if overall["winner"].sel(forecast=name) else ""), *row[1:]]
         for place, (name, row) in enumerate(zip(section.order, main.rows, strict=True), 1)
     ]
     headings = list(main.headings)
@@ -46,13 +46,11 @@ def ranking(section: Section) -> Iterator[Table]:
         for name, row in zip(section.order[1:], marked[1:], strict=True):
             pair = overall.sel(forecast=name, other=section.best)
             gap, low, high = (float(pair[f"{rank_by}_difference{end}"]) for end in ENDS)
-            digits = _digits(overall, rank_by, gap) + (abs(gap) < 0.02)
+            digits = _digits(overall, rank_by) + (abs(gap) < 0.02)
             limits = _interval(number(low, digits), number(high, digits))
             row.insert(2, Cell(number(gap, digits, signed=True), limits, "real" if low * high > 0 else ""))
-    cases = f"{int(overall['n'][0]):,} cases"
-    yield Table(
-        f"Ranked by {SCORES[rank_by].label} on the same {cases}. Small figures are 95% intervals.", headings, marked
-    )
+    caption = f"Ranked by {SCORES[rank_by].label} on {'the same ' * (len(marked) > 1)}{int(overall['n'][0]):,} cases."
+    yield Table(caption + " Small figures are 95% intervals." * bool(overall.attrs["block_days"]), headings, marked)
     more = ["within_1", "within_2", "normalised_bias", "normalised_error", "correlation", "skill_climatology", "ssim"]
     yield _scores(section, "More scores", more)
     for event in section.scoring.quantity.events:
@@ -73,8 +71,8 @@ def hardest_stations(section: Section) -> Iterator[Table]:
     scores = section.by["place"]
     if is_grid(section.scoring.pairing.places) or scores.sizes["station"] < 2:
         return
-    own = scores.sel(forecast=section.best)
-    positions = [at for at in np.argsort(-own[section.error].values) if own["n"].values[at]][:_HARDEST]
+    own, errors = scores.sel(forecast=section.best), section.errors_by("place").values
+    positions = [at for at in np.argsort(-errors)[:_HARDEST] if np.isfinite(errors[at])]
     rivals = section.order[1:3]
     rows = [
         [
@@ -87,7 +85,7 @@ def hardest_stations(section: Section) -> Iterator[Table]:
     ]
     headings = ["Station", "Cases", *(_heading(section, name) for name in (section.error, "bias"))]
     headings += [f"{section.error_label} of {rival}" for rival in rivals]
-    yield Table(f"The stations where {section.best} did worst", headings, rows)
+    yield Table(f"The stations where {section.best} did worst, of those that reported regularly", headings, rows)
 
 
 def worst_misses(section: Section) -> Iterator[Table]:
@@ -134,13 +132,14 @@ def _cell(scores: xr.Dataset, name: str) -> Cell:
     value, low, high = (float(scores[name + end]) for end in ENDS)
     if name.startswith(_SHARES):
         return Cell(percent(value), _interval(percent(low), percent(high)))
-    digits = _digits(scores, name, value)
+    digits = _digits(scores, name)
     return Cell(number(value, digits, signed=name == "bias"), _interval(number(low, digits), number(high, digits)))
 
 
-def _digits(scores: xr.Dataset, name: str, value: float) -> int:
-    is_fine = name in ("brier", "correlation", "ssim") or (name in _IN_UNITS and scores["mae"].min() < 0.3)
-    return 1 if abs(value) >= 20 else 3 if is_fine else 2
+def _digits(scores: xr.Dataset, name: str) -> int:
+    if name in _IN_UNITS:
+        return 1 if scores["mae"].min() >= 10 else 3 if scores["mae"].min() < 0.3 else 2
+    return 3 if name in ("brier", "correlation", "ssim") else 2
 
 
 def _interval(low: str, high: str) -> str:
