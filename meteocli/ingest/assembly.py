@@ -63,7 +63,7 @@ class Assembly:
     def forecasts(self, pieces: list[Piece]) -> xr.Dataset:
         leads = np.unique(np.concatenate([pd.unique(piece.lead) for piece in pieces]))
         times = timeline.distinct_times(pieces)
-        step = self.source_step or _common_step(np.diff(leads))
+        step = _common_step(np.append(np.diff(leads), self.source_step or _NO_TIME))
         if not step:
             step = _common_step(np.append(leads, timeline.infer_step(pieces, times) or DAY))
         if step >= DAY and (any(piece.instants for piece in pieces) or (times.view("i8") % 86400).any() or step % DAY):

@@ -97,7 +97,7 @@ def _unless_wrong(cells: pa.Array, codes: pa.Array, name: str, text: Text) -> pa
 
 def toa5(text: Text) -> Iterator[Table]:
     identity, names, units, _, rows = [*text.head.lstrip().split("\n", 4), "", "", "", ""][:5]
-    logger, headers, unit_row = csv.reader([identity, names, units])
+    logger, headers, unit_row = (next(csv.reader([line[:100_000]]), []) for line in (identity, names, units))
     headers = [f"{name} ({unit})" if unit else name for name, unit in zip(headers, unit_row, strict=False)]
     batches = text.batches(chain([rows], text.rest), ",", len(headers))
     yield Table(headers, batches, facts={"station_id": "".join(logger[1:2])})
@@ -113,10 +113,16 @@ def open_meteo(text: Text) -> Iterator[Table]:
     for place in csv.DictReader(places.removeprefix("\ufeff").splitlines()):
         own = rows
         if "location_id" in place:
-            own = "".join(re.findall(rf"^{re.escape(place['location_id'])},.*\n?", rows, re.MULTILINE))
-        facts = {"lat": place.get("latitude", ""), "lon": place.get("longitude", ""), "elevation": place["elevation"]}
+            own = "".join(re.findall(rf"^{re.escape(place['location_id'] or '')},.*\n?", rows, re.MULTILINE))
+        facts = {
+            "lat": place.get("latitude", ""),
+            "lon": place.get("longitude", ""),
+            "elevation": place.get("elevation", ""),
+        }
         # The stated offset holds for every row, also across a clock change.
-        minutes = round(np.nan_to_num(parse_numbers(pa.array([place["utc_offset_seconds"]], pa.string()))[0][0]) / 60)
+        minutes = round(
+            np.nan_to_num(parse_numbers(pa.array([place.get("utc_offset_seconds")], pa.string()))[0][0]) / 60
+        )
         zone = f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}" if minutes else "UTC"
         for table in headed(replace(text, head=f"{header}\n{own}", rest=iter(()))):
             headers = ["" if name == "location_id" else name for name in table.headers]

@@ -168,7 +168,7 @@ def _find_header(
         waiting: list[tuple[int, list[str]]] = []
         numeric_rows = 0
         for at, line in enumerate(lines):
-            if separator not in line:
+            if separator not in line or line.isspace():
                 continue
             cells = _cells(line, separator)
             numeric = any(map(_NUMBER.match, cells))

@@ -79,6 +79,7 @@ def _in_plain_notation(texts: pa.Array, decimal: str) -> pa.Array:
 
 def in_table_unit(raw: np.ndarray, field: Field, summary: Summary, dtype: type = np.float32) -> np.ndarray:
     """Codes are decoded first, and only then is anything scaled."""
+    raw = np.where(np.isinf(raw), np.nan, raw) if np.isinf(raw).any() else raw
     if field.decode:
         raw = field.decode(raw)
     scale, offset = field.conversion

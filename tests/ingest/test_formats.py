@@ -1,7 +1,9 @@
 """Each named format, on a few made-up lines in its layout."""
 
+import numpy as np
 import pytest
 
+from meteocli.errors import MeteoError
 from meteocli.ingest import ingest
 from tests.ingest.series import NAN, assert_series, stamps
 
@@ -152,3 +154,17 @@ def test_open_meteo(load):
     assert data.elevation.values.tolist() == [38, 520]
     assert_series(data, "wind_speed", [10, 5])
     assert_series(data, "temperature", [10, NAN], station=1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_damaged_file_is_read_or_refused_with_a_message(load, seed):
+    rng, refused = np.random.default_rng(seed), 0
+    for _ in range(25):
+        text = list(TOA5.format("18 01"))
+        for at in rng.integers(len(text), size=4):
+            text[at] = rng.choice(['"', ",", "\n", " ", "1e400", "(", ""])
+        try:
+            assert load("".join(text)).sizes["station"] == 1
+        except MeteoError as error:
+            refused += bool(error.problem)
+    assert 0 < refused < 25
