@@ -44,7 +44,7 @@ def test_letters_that_no_font_has_get_one_plain_warning(obs, monkeypatch, caplog
 @pytest.mark.external
 def test_chinese_names_use_an_installed_font(obs, caplog):
     title = plot(named(obs, ["东四", "b", "c", "d"])).texts[0]
-    if caplog.messages:
+    if "No installed font" in caplog.text:
         pytest.skip("no Chinese font is installed")
     fallback = font_manager.findfont(font_manager.FontProperties(family=title.get_fontfamily()[1:]))
     assert FT2Font(fallback).get_char_index(ord("东"))

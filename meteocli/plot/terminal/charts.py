@@ -75,7 +75,8 @@ def _marks(axes: Axes) -> Iterator[Mark]:
         if line.get_transform() is axes.transData and line.get_gid() != "baseline":
             joined = line.get_linestyle() != "None"
             hollow = line.get_markerfacecolor() in ("white", "none")
-            symbol = _LINE if joined else "o" if hollow else _DOTS.get(str(line.get_marker()), "•")
+            dot = "o" if hollow else _DOTS.get(str(line.get_marker()), "•")
+            symbol = {"None": dot, "-": _LINE}.get(str(line.get_linestyle()), "-")
             yield Mark(np.asarray(line.get_xydata()), str(line.get_label()), rgb_of(line.get_color()), symbol, joined)
 
 
