@@ -13,12 +13,22 @@ from pathlib import Path
 
 STATIONS = 500
 ROWS = (10_000, 1_000_000, 10_000_000)
+# Each prints the seconds that its work took, without the imports.
 PEER = """
-import sys
-import pandas as pd
+import sys, time, pandas as pd, xarray, netCDF4
+start = time.perf_counter()
 table = pd.read_csv(sys.argv[1])
 table["time"] = pd.to_datetime(table["time"])
 table.set_index(["time", "station"]).to_xarray().to_netcdf(sys.argv[2])
+print(time.perf_counter() - start)
+"""
+FUNCTION = """
+import sys, time
+from meteocli.data import write
+from meteocli.ingest import ingest
+start = time.perf_counter()
+write(ingest(sys.argv[1]), sys.argv[2])
+print(time.perf_counter() - start)
 """
 
 
@@ -48,32 +58,37 @@ def check_same(ours: Path, theirs: Path) -> None:
             np.testing.assert_allclose(a[name].values, b[name].values, rtol=1e-6)
 
 
-def measure(*command: str | Path) -> tuple[float, float]:
-    """Seconds and peak megabytes of one process, whose last argument is its output."""
+def measure(*command: str | Path) -> tuple[float, float, float]:
+    """Seconds, peak megabytes and any seconds that it prints, of one process whose last argument is its output."""
     Path(command[-1]).unlink(missing_ok=True)  # replacing a file waits for the disk
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *command], stderr=subprocess.DEVNULL)
+    process = subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
     if status:
         raise SystemExit(f"Failed: {command}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return seconds, usage.ru_maxrss / 1024, float(process.communicate()[0] or 0)
 
 
 def main() -> None:
-    # A child's peak memory starts from its parent's, so this process stays small and others do the heavy work.
-    print(f"{'rows':>12} {'meteocli s':>11} {'MB':>6} {'pandas s':>9} {'MB':>6} {'speed-up':>9}")
+    print("           ------ whole process, meteocli | pandas ------    without imports")
+    print("      rows       seconds          MB        speed-up             seconds")
+    # A child's peak memory starts from its parent's, so this process stays small and a worker does the heavy work.
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as worker:
         table, ours, theirs = (Path(folder, name) for name in ("table.csv", "ours.nc", "theirs.nc"))
+        commands = [
+            ("-m", "meteocli", "ingest", table, "-o", ours),
+            ("-c", FUNCTION, table, ours),
+            ("-c", PEER, table, theirs),
+        ]
         for rows in ROWS:
             worker.submit(write_table, table, rows).result()
-            runs = [
-                (measure("-m", "meteocli", "ingest", table, "-o", ours), measure("-c", PEER, table, theirs))
-                for _ in range(3)
-            ]
-            (own, own_mb), (peer, peer_mb) = (min(side) for side in zip(*runs, strict=True))
+            runs = [[measure(*command) for command in commands] for _ in range(3)]
+            (own, own_mb, _), (*_, call), (peer, peer_mb, peer_call) = map(min, zip(*runs, strict=True))
             worker.submit(check_same, ours, theirs).result()
             print(
-                f"{rows:>12,} {own:>11.2f} {own_mb:>6.0f} {peer:>9.2f} {peer_mb:>6.0f} {peer / own:>8.1f}×", flush=True
+                f"{rows:>10,} {own:>6.2f} | {peer:<5.2f} {own_mb:>5.0f} | {peer_mb:<5.0f} {peer / own:>8.1f}×"
+                f"{call:>17.2f} | {peer_call:.2f}"
             )
 
 
