@@ -11,7 +11,7 @@ from scipy.signal import lfilter
 from meteocli.data import new_stations
 from meteocli.verify import evaluate
 
-TRIALS = 250
+TRIALS = 400
 TRUTH = {"mae": np.sqrt(2 / np.pi), "rmse": 1, "bias": 0, "mae_difference": 0}
 
 
@@ -29,7 +29,7 @@ def coverage(days: int, phi: float, rng: np.random.Generator) -> np.ndarray:
 
 
 def main() -> None:
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     print("days  hourly autocorrelation", *(f"{name:>15}" for name in TRUTH))
     for days, phi in ((30, 0.9), (30, 0.97), (90, 0), (90, 0.97), (90, 0.99), (365, 0.99)):
         print(f"{days:4}{phi:24}", *(f"{share:15.0%}" for share in coverage(days, phi, rng)), flush=True)

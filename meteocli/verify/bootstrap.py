@@ -19,36 +19,46 @@ _Z = 1.959964
 class Resampling:
     counts: np.ndarray  # `day, sample`: how often each day was drawn
     block: int
-    kept: float  # the share of a mean's variance that survives cutting the record into blocks
+    rho: float  # from day to day, of the errors that persist most
 
     @classmethod
     def of(cls, daily: Sums) -> "Resampling":
         """`daily` holds sums as `forecast, day, group`, for days that have cases."""
-        days, rho = daily["weight"].shape[1], _autocorrelation(daily)
+        weight = daily["weight"].sum(axis=2)
+        errors = np.concatenate([daily[name].sum(axis=2) for name in ("error", "absolute")])
+        days, rho = weight.size, _autocorrelation(errors - weight * errors.sum(axis=1)[:, None] / weight.sum()).max()
         # Carlstein's length for an AR(1) series estimates a variance best; intervals want blocks half as long again.
         best = (2 * rho / (1 - rho**2)) ** (2 / 3) * (1.5 * days) ** (1 / 3)
         block = int(np.clip(round(1.5 * best), 1, days // 3))
         starts = np.random.default_rng(0).integers(days, size=(SAMPLES, -(-days // block), 1))
         drawn = ((starts + np.arange(block)) % days).reshape(SAMPLES, -1)[:, :days]
         counts = np.bincount((drawn * SAMPLES + np.arange(SAMPLES)[:, None]).ravel(), minlength=days * SAMPLES)
-        kept = 1 - 2 * rho * (1 - rho**block) / (block * (1 - rho**2))
-        return cls(counts.reshape(days, SAMPLES).astype(float), block, kept)
+        return cls(counts.reshape(days, SAMPLES).astype(float), block, rho)
 
     def samples(self, daily: Sums) -> dict[str, np.ndarray]:
-        """The sums of each sample, as `forecast, group, sample`."""
-        return {name: sums.swapaxes(1, 2) @ self.counts for name, sums in daily.items()}
+        """Sums as `forecast, group, sample`: the bootstrap's samples, and then the record without each of its days."""
+        by_day = {name: sums.swapaxes(1, 2) for name, sums in daily.items()}
+        return {
+            name: np.concatenate([sums @ self.counts, sums.sum(axis=2, keepdims=True) - sums], axis=2)
+            for name, sums in by_day.items()
+        }
 
     def interval(self, estimate: np.ndarray, samples: np.ndarray, days: np.ndarray, positive: bool) -> np.ndarray:
         """The middle 95% of the samples, stretched for what the blocks lose, and as Student's t is where they are few.
 
         `days` counts each group's days with cases. A `positive` score is skewed, and is stretched in proportion.
         """
-        ordered = np.sort(samples.astype(np.float32), axis=-1)
+        ordered = np.sort(samples[..., :SAMPLES].astype(np.float32), axis=-1)
         defined = np.count_nonzero(~np.isnan(ordered), axis=-1, keepdims=True)
         ends = np.take_along_axis(ordered, np.rint((defined - 1) * np.array([0.025, 0.975])).astype(int), axis=-1)
         ends = np.stack([np.minimum(ends[..., 0], estimate), np.maximum(ends[..., 1], estimate)])
+        # Cutting the record loses more of a score's variance the more each day's effect on it is like the next's.
+        rho = _autocorrelation(samples[..., SAMPLES:])
+        if positive:  # its own series hides that when the record happens to hold no bad spell
+            rho = (rho + self.rho) / 2
+        kept = 1 - 2 * rho * (1 - rho**self.block) / (self.block * (1 - rho**2))
         blocks = np.maximum(days / self.block, 2)
-        stretch = _student(1.5 * (blocks - 1)) / _Z * np.sqrt(blocks / (blocks - 1) / self.kept)
+        stretch = _student(1.5 * (blocks - 1)) / _Z * np.sqrt(blocks / (blocks - 1) / kept)
         if positive:
             limits = estimate * np.divide(ends, estimate, out=np.ones_like(ends), where=estimate > 0) ** stretch
         else:
@@ -58,14 +68,11 @@ class Resampling:
         return np.where(sound, limits, np.nan)
 
 
-def _autocorrelation(daily: Sums) -> float:
-    """How alike one day's errors are to the next's, for the forecast whose errors persist most."""
-    weight = daily["weight"].sum(axis=2)
-    sums = np.concatenate([daily[name].sum(axis=2) for name in ("error", "absolute")])
-    series = sums - weight * sums.sum(axis=1, keepdims=True) / weight.sum()
-    variation = np.square(series).sum(axis=1) + 1e-10 * np.square(sums).sum(axis=1) + 1e-30  # rounding is no signal
-    lagged = ((series[:, 1:] * series[:, :-1]).sum(axis=1) / variation).max()
-    return float(np.clip(lagged + (1 + 3 * lagged) / weight.size, 0, 0.9))  # a short record understates it
+def _autocorrelation(daily: np.ndarray) -> np.ndarray:
+    """From one day to the next, along the last axis."""
+    series = daily - daily.mean(axis=-1, keepdims=True)
+    lagged = np.nan_to_num(np.vecdot(series[..., 1:], series[..., :-1]) / np.vecdot(series, series))
+    return np.clip(lagged + (1 + 3 * lagged) / series.shape[-1], 0, 0.9)  # a short record understates it
 
 
 def _student(freedom: np.ndarray) -> np.ndarray:

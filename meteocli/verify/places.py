@@ -62,7 +62,8 @@ def size_of(places: xr.Dataset) -> int:
 def places_of(data: xr.Dataset) -> xr.Dataset:
     """Only the coordinates that say where."""
     dims = set(place_dims(data))
-    return xr.Dataset(coords={name: c.variable for name, c in data.coords.items() if c.dims and set(c.dims) <= dims})
+    names = [name for name, coord in data.coords.items() if name == "crs" or (coord.dims and set(coord.dims) <= dims)]
+    return xr.Dataset(coords={name: data.variables[name] for name in names})
 
 
 def coordinates(places: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:

@@ -14,6 +14,7 @@ from meteocli.verify.terms import Quantity
 _GROUPS_AT_ONCE = 128
 
 
+@np.errstate(all="ignore")  # what cannot be computed is NaN
 def score_table(tally: Tally, quantity: Quantity, names: list[str], rank_by: str, differences: bool) -> xr.Dataset:
     """One variable's results along `forecast`, the groups and, for differences, `other`."""
     scores = compute({name: sums.sum(axis=1) for name, sums in tally.sums.items()}, quantity)

@@ -142,8 +142,8 @@ def left_out(scoring: Scoring) -> list[str]:
     """How many cases each forecast lost, and why; those that lost the same share a sentence."""
     alike: dict[str, list[str]] = {}
     for source, counts in zip(scoring.pairing.sources, scoring.left_out, strict=True):
-        alike.setdefault(why_left_out(counts) or "no case", []).append(source.name)
-    return [f"Left out{'' if len(alike) == 1 else ' of ' + ', '.join(who)}: {why}." for why, who in alike.items()]
+        alike.setdefault(why_left_out(counts) or "none", []).append(source.name)
+    return [f"Cases left out{'' if len(alike) == 1 else ' of ' + ', '.join(who)}: {why}." for why, who in alike.items()]
 
 
 def legend(table: xr.Dataset, scoring: Scoring) -> list[str]:

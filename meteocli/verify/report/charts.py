@@ -70,11 +70,7 @@ def over_time(section: Section) -> Iterator[Chart]:
 
 def maps(section: Section) -> Iterator[Chart]:
     places = section.scoring.pairing.places
-    if (
-        "lat" not in places.coords
-        or places["lat"].isnull().all()
-        or ("x" in places.dims and "crs" not in places.coords)
-    ):
+    if not _can_be_mapped(places):
         return
     ground, dims = Basemap.around(places), place_dims(places)
     scores = section.by["place"].sel(forecast=section.best)
@@ -137,6 +133,12 @@ def _lines(figure: Figure, section: Section, dim: str, score: str, label: str) -
             axes.fill_between(x, low, high, color=line["color"], alpha=0.1, linewidth=0)
     axes.set_ylabel(label)
     return axes
+
+
+def _can_be_mapped(places: xr.Dataset) -> bool:
+    if "x" in places.dims:
+        return "crs" in places.coords and "crs_wkt" in places["crs"].attrs
+    return bool(places["lat"].notnull().any() and places["lon"].notnull().any())
 
 
 def _map_height(ground: Basemap) -> float:

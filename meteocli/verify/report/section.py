@@ -76,6 +76,8 @@ class Section:
 
     def lead_text(self, lead: np.ndarray) -> str:
         length, unit = self.leads(lead)
+        if unit == "h" and length % 1:
+            return f"{60 * length:.4g}\xa0min"
         return "1\xa0day" if (length, unit) == (1, "days") else f"{length:.4g}\xa0{unit}"
 
     def time_text(self, stamp: np.datetime64) -> str:
