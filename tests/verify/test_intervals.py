@@ -55,3 +55,12 @@ def test_each_month_is_resampled_within_itself(obs):
     made = forecast(obs)
     april = evaluate(made, obs.where(obs.time.dt.month == 4))
     assert evaluate(made, obs, by=["month"]).mae_high.sel(month=4).item() == pytest.approx(april.mae_high.item())
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_forecast_that_blew_up_spoils_only_its_own_scores(obs):
+    good, wild = forecast(obs), forecast(obs)
+    wild.temperature[5] = 1e30
+    result = evaluate({"good": good, "wild": wild}, obs).squeeze("variable")
+    assert result.mae[0] == evaluate(good, obs).mae.item() and result.mae[1] > 1e20
+    assert result.mae_low[0] < result.mae[0] < result.mae_high[0]
