@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def evaluate(
     forecasts: Annotated[
         list[str],
-        typer.Argument(metavar="FORECAST...", help="Forecast files, or - for standard input. One model's are joined."),
+        typer.Argument(metavar="FORECAST", help="Forecast files, or - for standard input. One model's are joined."),
     ],
     obs: Annotated[str, typer.Option(metavar="FILE", help="The observations, at stations or on a grid.")],
     start: Annotated[
