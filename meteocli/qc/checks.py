@@ -21,7 +21,8 @@ from meteocli.qc.settings import CHECK_NAMES
 from meteocli.qc.spikes import spike
 from meteocli.qc.steps import step
 from meteocli.qc.stuck import stuck
-from meteocli.qc.unit_change import unit_change, wind_unit_change
+from meteocli.qc.unit_change import unit_change
+from meteocli.qc.wind_unit import wind_unit_change
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from meteocli.qc.arrays import flagged, latched, latest, median, pick, quantiles, true_at
-from meteocli.qc.drift import daily_levels, parting
+from meteocli.qc.arrays import flagged, latched, latest, pick, quantiles, true_at
 from meteocli.qc.series import Series
 
 # A value in the wrong unit is scale * value + offset.
@@ -13,7 +12,6 @@ _WRONG_UNITS = {
     "%": ((0.01, 0),),  # a fraction
 }
 _LEAST_JUMP = {"%": 20}
-_WIND_RATIO = 1.7  # knots, the nearest wrong unit, make 1.94
 
 
 def unit_change(series: Series) -> np.ndarray | None:
@@ -39,16 +37,6 @@ def unit_change(series: Series) -> np.ndarray | None:
         levels[row, now[switch]] = level[switch]
         faulty[rows] |= _until_switched_back(series, rows, levels, scale, offset)
     return flagged(faulty)
-
-
-def wind_unit_change(series: Series) -> np.ndarray | None:
-    """Wind doubles from hour to hour, so only days beside the neighbours show its unit."""
-    if series.variable.name not in ("wind_speed", "wind_gust") or not series.with_neighbours.size:
-        return None
-    logs = np.log(np.maximum(daily_levels(series, (0.25, 0.5, 0.75, 0.9)).mean(axis=0), 0.3))
-    # An anemometer that is mostly seized would seem to change its unit whenever it turns.
-    turns = median(logs[:, : series.calendar.fitted_days]) > np.log(0.8)
-    return parting(series, np.where(turns[:, None], logs, np.nan)[None], float(np.log(_WIND_RATIO)), 7, (1,))
 
 
 def _recent_levels(series: Series, place: np.ndarray, now: np.ndarray) -> list[np.ndarray]:

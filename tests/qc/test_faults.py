@@ -137,6 +137,21 @@ def test_wind_in_knots():
     assert run(range(1200, 1680), 1) <= where(qc(data), "wind_speed", Flag.UNIT) <= run(range(1152, 1752), 1)
 
 
+def test_wind_in_km_h_at_a_lone_station():
+    data = weather.stations(days=90, count=1)
+    data = with_variable(data, "wind_speed", np.random.default_rng(0).gamma(6, 0.5, data.temperature.shape))
+    data.wind_speed[1200:1680] *= 3.6
+    assert run(range(1200, 1680), 0) <= where(qc(data), "wind_speed", Flag.UNIT) <= run(range(1152, 1752), 0)
+
+
+def test_a_windy_fortnight_and_a_mended_anemometer_are_no_change_of_unit():
+    data = weather.stations(days=120, count=5)
+    data = with_variable(data, "wind_speed", np.random.default_rng(0).gamma(6, 0.5, data.temperature.shape))
+    data.wind_speed[2000:2336] *= 2
+    data.wind_speed[600:1400, 1] *= 0.3
+    assert not where(qc(data), "wind_speed", Flag.UNIT)
+
+
 def test_a_drift_is_flagged_from_where_it_began():
     data, values = temperatures(days=200, count=5)
     values[-60 * 24 :, 3] += np.linspace(0, 4, 60 * 24)
