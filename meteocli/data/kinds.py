@@ -17,7 +17,7 @@ from meteocli.data.variables import describe
 from meteocli.errors import MeteoError, listing, suggestion
 
 # A projected grid has `y, x` in place of `lat, lon`.
-_DIM_ORDER = ("issue_time", "lead", "time", "station", "lat", "lon", "y", "x")
+DIM_ORDER = ("issue_time", "lead", "time", "station", "lat", "lon", "y", "x")
 _COORDS = ("station_id", "station_name", "lat", "lon", "elevation", "issue_time", "trained_until", "crs")
 _USE_INGEST = "Bring it in with: meteocli ingest FILE -o data.nc"
 
@@ -93,7 +93,7 @@ def conform(data: xr.Dataset, source: str = "The data") -> xr.Dataset:
     data = _conform_places(_conform_times(data, source), source)
     if not weather_names(data):
         raise MeteoError(f"{source} holds no variable along time.", _USE_INGEST)
-    layout = [dim for dim in _DIM_ORDER if dim in data.dims]
+    layout = [dim for dim in DIM_ORDER if dim in data.dims]
     for name in weather_names(data):
         if set(data[name].dims) != set(layout):
             raise MeteoError(

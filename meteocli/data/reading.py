@@ -1,11 +1,14 @@
 """The one reader of data files."""
 
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import xarray as xr
+from xarray.core import indexing
 
 from meteocli.data.files import PathLike, display_name, readable
-from meteocli.data.kinds import conform
+from meteocli.data.kinds import DIM_ORDER, conform
 from meteocli.errors import MeteoError
 
 FORMAT_VERSION = 1
@@ -26,7 +29,7 @@ def read(path: PathLike) -> xr.Dataset:
 
 
 def open_netcdf(file: Path, name: str) -> xr.Dataset:
-    """Any netCDF file, decoded but in its own layout."""
+    """Any netCDF file, decoded but with its own names."""
     with file.open("rb") as stream:
         signature = stream.read(4)
     if signature not in NETCDF_SIGNATURES:
@@ -36,7 +39,8 @@ def open_netcdf(file: Path, name: str) -> xr.Dataset:
     try:
         if signature in _CLASSIC_SIGNATURES:
             _check_classic_length(file)
-        store = xr.backends.NetCDF4DataStore.open(file)
+        store = _Store.open(file)
+        store.shown_as = name
         for variable in store.ds.variables.values():
             # The cache of 64 MB a variable pays only for compressed chunks.
             if isinstance(variable.chunking(), list) and not any(variable.filters().values()):
@@ -45,9 +49,46 @@ def open_netcdf(file: Path, name: str) -> xr.Dataset:
         data = xr.open_dataset(store, engine=xr.backends.StoreBackendEntrypoint, decode_timedelta=False)
         data.encoding["source"] = str(file)
         return data
-    except (OSError, ValueError, TypeError, IndexError, OverflowError) as error:
-        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-        raise MeteoError(f"{name} is damaged or cut short ({reason}).", "Copy it or make it again.") from error
+    except (OSError, RuntimeError, AttributeError, ValueError, TypeError, LookupError, OverflowError) as error:
+        raise _damaged(name, error) from error
+
+
+def _damaged(name: str, error: Exception) -> MeteoError:
+    reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+    return MeteoError(f"{name} is damaged or cut short ({reason}).", "Copy it or make it again.")
+
+
+class _Values(xr.backends.BackendArray):
+    """A variable on disk, along `dims`. Damage shows only when its values are read, which can be in any stage."""
+
+    def __init__(self, stored: xr.Variable, dims: tuple, name: str) -> None:
+        self.stored, self.dims, self.name = stored, dims, name
+        self.shape, self.dtype = tuple(stored.sizes[dim] for dim in dims), stored.dtype
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
+
+    def _read(self, key: tuple) -> np.ndarray:
+        try:
+            part = self.stored.isel(dict(zip(self.dims, key, strict=True))).compute()
+        except (OSError, RuntimeError) as error:
+            raise _damaged(self.name, error) from error
+        # Turning what was read is many times faster than xarray's lazy transpose, which indexes every value.
+        return np.asarray(part.transpose(*self.dims, missing_dims="ignore").values, order="C")
+
+
+class _Store(xr.backends.NetCDF4DataStore):
+    shown_as = ""
+
+    def open_store_variable(self, name: str, var: Any) -> xr.Variable:
+        stored = super().open_store_variable(name, var)
+        dims = stored.dims
+        if len(set(dims)) < len(dims):
+            return stored
+        if set(dims) <= set(DIM_ORDER):
+            dims = tuple(sorted(dims, key=DIM_ORDER.index))
+        values = indexing.LazilyIndexedArray(_Values(stored, dims, self.shown_as))
+        return xr.Variable(dims, values, stored.attrs, stored.encoding)
 
 
 def _decode_lead(data: xr.Dataset) -> xr.Dataset:

@@ -32,11 +32,8 @@ _REANALYSES = ("ea", "l5")  # ECMWF's classes for ERA5 and ERA5-Land
 
 def read_arrays(source: Source, kind: str, job: Job) -> list[Piece]:
     with source.on_disk() as path, ExitStack() as opened:
-        try:
-            parts = _open_grib(path, source.name) if kind == "GRIB" else [open_netcdf(path, source.name)]
-            return [piece for data in parts for piece in _pieces(opened.enter_context(data), source.name, job)]
-        except (RuntimeError, OSError) as error:
-            raise MeteoError(f"{source.name} is damaged ({error}).", "Copy it again.") from error
+        parts = _open_grib(path, source.name) if kind == "GRIB" else [open_netcdf(path, source.name)]
+        return [piece for data in parts for piece in _pieces(opened.enter_context(data), source.name, job)]
 
 
 def _open_grib(path: Path, name: str) -> list[xr.Dataset]:
