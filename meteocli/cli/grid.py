@@ -24,7 +24,9 @@ def _option(metavar: str, text: str, *names: str) -> Any:
 
 def grid(
     source: Input,
-    names: Annotated[list[str] | None, _option("NAME", "A variable to map; repeat it. Default: all.", "--var")] = None,
+    names: Annotated[
+        list[str] | None, _option("NAME", "Map only this, like ozone or ozone_p90; may be repeated.", "--var")
+    ] = None,
     bbox: Annotated[
         str | None, _option("W,S,E,N", "The outer cells' centres, in degrees. Default: around the stations.")
     ] = None,
@@ -51,7 +53,11 @@ def grid(
     fit_until: FitUntil = None,
     engine: Annotated[Engine, typer.Option(help="pykrige has PyKrige solve each frame, as a reference.")] = Engine.fast,
     dem: Annotated[
-        str | None, _option("FILE|none", "Terrain, as GeoTIFF or netCDF; none ignores height. Default: built in, 9 km.")
+        str | None,
+        _option(
+            "FILE|builtin|none",
+            "Terrain, as GeoTIFF or netCDF. Default: builtin (9 km cells), or none if --variogram has numbers.",
+        ),
     ] = None,
     variance: Annotated[bool, typer.Option("--variance", help="Add each map's variance, as NAME_variance.")] = False,
     start: Annotated[str | None, _option("T", "The first time, or issue time, to map.", "--from")] = None,

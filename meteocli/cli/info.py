@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,11 +15,12 @@ def info(file: Annotated[str, typer.Argument(metavar="FILE", help="A data, forec
     from meteocli.forecast.summary import summarise_model
 
     with readable(file) as path:
+        source = file if path == Path(file) else path  # so that a message names what the user typed
         if is_model_file(path):
-            model = read_model(path)
+            model = read_model(source)
             facts, rows, history = summarise_model(model), [], model.made_by
         else:
-            data = read(path)
+            data = read(source)
             facts, rows, history = summarise(data), variable_rows(data), data.attrs.get("history", "")
     console.show_facts(facts)
     if rows:

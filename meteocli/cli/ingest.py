@@ -78,7 +78,7 @@ def ingest(
     """
     from meteocli import ingest as library
     from meteocli.cli.output import destination, save
-    from meteocli.data import read
+    from meteocli.data.reading import OPEN_ROWS, read
 
     path = destination(output, append)
     with read(path) if append and Path(path).exists() else nullcontext() as archive:
@@ -87,4 +87,6 @@ def ingest(
             day_ends=day_ends, start=start, end=end, lead=lead, station=station, date_order=date_order,
             encoding=encoding, strict=strict, archive=archive,
         )  # fmt: skip
+    if not append and len(data.attrs.get(OPEN_ROWS, "")) > 4000:
+        del data.attrs[OPEN_ROWS]  # it would swamp the header of a file that may never be added to
     save(data, path, append)

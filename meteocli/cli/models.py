@@ -3,9 +3,14 @@ from typing import Annotated
 
 import typer
 
+from meteocli.cli.options import complete_model
+
 
 def models(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Show this model's options and source.")] = None,
+    name: Annotated[
+        str | None,
+        typer.Argument(metavar="[NAME]", help="Show this model's options and source.", autocompletion=complete_model),
+    ] = None,
 ) -> None:
     """List the models, or show one model's options."""
     from meteocli.cli import console

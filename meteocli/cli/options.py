@@ -40,6 +40,12 @@ Settings = Annotated[
 ]
 
 
+def complete_model(typed: str) -> list[str]:
+    from meteocli.models.zoo import ZOO
+
+    return [name for name in ZOO if name.startswith(typed)]
+
+
 def parse_settings(pairs: list[str] | None) -> dict[str, str]:
     for pair in pairs or ():
         if "=" not in pair:

@@ -3,11 +3,16 @@ from typing import Annotated
 
 import typer
 
-from meteocli.cli.options import Device, Guidance, Horizon, Input, Settings, Targets, parse_settings
+from meteocli.cli.options import Device, Guidance, Horizon, Input, Settings, Targets, complete_model, parse_settings
 
 
 def train(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="auto, or another name from `meteocli models`.")],
+    model: Annotated[
+        str,
+        typer.Argument(
+            metavar="MODEL", help="auto, or another name from `meteocli models`.", autocompletion=complete_model
+        ),
+    ],
     source: Input,
     output: Annotated[
         str, typer.Option("--output", "-o", metavar="OUT", help="The model file to write (.safetensors).")

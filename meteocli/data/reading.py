@@ -12,6 +12,7 @@ from meteocli.data.kinds import DIM_ORDER, conform
 from meteocli.errors import MeteoError
 
 FORMAT_VERSION = 1
+OPEN_ROWS = "open_rows"  # an attribute for the next `ingest --append` alone, so it is read into `encoding`
 _CLASSIC_SIGNATURES = (b"CDF\x01", b"CDF\x02")
 NETCDF_SIGNATURES = (*_CLASSIC_SIGNATURES, b"CDF\x05", b"\x89HDF")
 
@@ -24,6 +25,7 @@ def read(path: PathLike) -> xr.Dataset:
     if data.attrs.get("meteocli_format", FORMAT_VERSION) > FORMAT_VERSION:
         raise MeteoError(f"{name} was written by a newer meteocli.", "Upgrade meteocli to read it.")
     conformed = conform(_decode_lead(data), name)
+    conformed.encoding[OPEN_ROWS] = conformed.attrs.pop(OPEN_ROWS, "")
     conformed.set_close(data.close)
     return conformed
 

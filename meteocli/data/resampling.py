@@ -57,6 +57,11 @@ def covering(times: np.ndarray, source: Clock, target: Clock) -> np.ndarray:
     return target.stamps(np.arange(first, last + 1))
 
 
+def is_sampled(name: str, target: Clock) -> bool:
+    """Whether the value at each new stamp is kept as it is."""
+    return bool(own_period(name)) or (describe(name).resampling in ("state", "direction") and not target.daily)
+
+
 def resample(name: str, values: np.ndarray, times: np.ndarray, source: Clock, target: Clock) -> tuple[np.ndarray, int]:
     """`values` (`time, place`) at the stamps of `covering`, and how many results were too incomplete to give."""
     stamps = covering(times, source, target)
@@ -76,7 +81,7 @@ def resample(name: str, values: np.ndarray, times: np.ndarray, source: Clock, ta
     def take(index: np.ndarray, wanted: np.ndarray | bool = True) -> np.ndarray:
         return padded[np.where((index >= 0) & (index < len(values)) & wanted, index, -1)]
 
-    if own_period(name) or (how in ("state", "direction") and not target.daily):
+    if is_sampled(name, target):
         return take(rows[1:] - 1), 0
     lengths = np.diff(rows)
     within = np.arange(lengths.max())

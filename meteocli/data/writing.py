@@ -10,7 +10,7 @@ from meteocli.data.files import STREAM, PathLike, check_writable, whole_file
 from meteocli.data.kinds import conform, is_grid
 from meteocli.data.merging import merge
 from meteocli.data.netcdf import write_netcdf
-from meteocli.data.reading import read
+from meteocli.data.reading import OPEN_ROWS, read
 from meteocli.errors import MeteoError, UsageError, listing
 
 # Ending: the module in this package, and its function of (blocks, path). Each is imported only when it is used.
@@ -65,6 +65,6 @@ def _append(new: xr.Dataset, path: Path) -> None:
             return
         with read(path) as archive:
             merged = merge(archive, new)
-            unchanged = merged.equals(archive)
+            unchanged = merged.equals(archive) and merged.attrs.get(OPEN_ROWS, "") == archive.encoding[OPEN_ROWS]
         if not unchanged:
             write(merged, path)

@@ -8,7 +8,6 @@ from meteocli.forecast.channels import channel_values, choose_channels, target_c
 from meteocli.forecast.climate import YEAR_HARMONICS, climate_at, fit_climate, years_seen
 from meteocli.forecast.model_file import Model
 from meteocli.forecast.series import Series
-from meteocli.models.station.neighbour_net import X
 
 
 def fit_scaling(model: Model, series: Series, rows: int) -> None:
@@ -21,7 +20,7 @@ def fit_scaling(model: Model, series: Series, rows: int) -> None:
     for index, (name, form) in enumerate(channels):
         values = channel_values(series, (name, form), index < targets)[:rows]
         # From one year, an annual cycle would be that year's weather. Daily forecasts reach too far to do without.
-        harmonics = np.clip(years_seen(times, values) - (per_day > 1) * X.get("years", 1), 0, YEAR_HARMONICS)
+        harmonics = np.clip(years_seen(times, values) - (per_day > 1), 0, YEAR_HARMONICS)
         if kept:
             old = model.arrays["climate"][index]
             new = fit_climate(times, values[:, len(old) :], per_day, harmonics[len(old) :], prior=old.mean(0))

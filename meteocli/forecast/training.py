@@ -72,6 +72,10 @@ def train(
     valid_row = validation_row(series, model.targets, valid_from)
     if guidance is not None:
         series = replace(series, guidance=align_guidance(guidance, data, model))
+        if series.guidance is None or series.guidance.lacking(np.arange(len(series.times))).all():
+            raise MeteoError(
+                "The guidance covers none of the training period.", "Give past runs for the same dates and places."
+            )
     model.units = {variable: unit_of(data, variable) for variable in model.variables if variable in data}
     model.floors = {target: 0.0 for target in model.targets if _is_amount(series.values[target], model.units[target])}
     model.split = _describe_split(model, series, valid_row, test_from, from_model)
@@ -99,6 +103,7 @@ def new_model(
     entry, step = find_entry(name), step_of(data)
     chosen = require_names(data, targets or [default_name(data, "--target")])
     default_history, default_horizon = (30 * DAY, 7 * DAY) if step >= DAY else (2 * DAY, DAY)
+    guidance_variables = [] if guidance is None else guidance_names(guidance)
     if guidance is not None:
         default_horizon = min(default_horizon, pd.Timedelta(guidance["lead"].values.max()))
     windows = {}
@@ -125,7 +130,7 @@ def new_model(
         least_history=least,
         horizon=windows["horizon"],
         places=describe_places(data),
-        guidance=[] if guidance is None else guidance_names(guidance),
+        guidance=guidance_variables,
     )
 
 

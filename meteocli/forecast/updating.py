@@ -13,8 +13,8 @@ from meteocli.data.times import format_span, parse_span
 from meteocli.errors import MeteoError, UsageError
 from meteocli.forecast.model_file import Model
 from meteocli.forecast.places import at_places, describe_places, match_places
+from meteocli.models.entry import Entry
 from meteocli.models.options import LoopOptions, configure
-from meteocli.models.zoo import Entry
 
 
 def check_step(model: Model, data: xr.Dataset) -> None:

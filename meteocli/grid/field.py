@@ -9,7 +9,7 @@ from meteocli.data.blocks import block_length, spans
 from meteocli.errors import UsageError, suggestion
 from meteocli.grid import fitting
 from meteocli.grid.kriging import Solution, System, spreads
-from meteocli.grid.neighbours import keep_dry
+from meteocli.grid.neighbours import fair_refund, keep_dry
 from meteocli.grid.network import Network
 from meteocli.grid.patches import Patch, blend, split
 from meteocli.grid.points import Points, within
@@ -37,12 +37,17 @@ class Field:
         self._fitting_sites = fitting.fitting_sites(network.sites, self.survey.sample)
         sample = self.survey.sample[:, self._fitting_sites]
         self._sample = sample[np.isfinite(sample).sum(axis=1) > 1]
+        # A given variogram means ordinary kriging, as in other programs, unless a terrain is asked for.
+        wants_heights = not self.is_given or network.terrain_is_named or quantity.name == "pressure"
         freedom = fitting.Freedom(
-            heights=network.has_heights and quantity.name != "sea_level_pressure" and not plain,
+            heights=wants_heights and network.has_heights and quantity.name != "sea_level_pressure" and not plain,
             climb=engine == "fast",
             nugget=not self.keeps_dry,
         )
         self.fit = fitting.fit(quantity, network.sites[self._fitting_sites], self._sample, wanted, freedom)
+        self._refund = 0.0
+        if self.keeps_dry and len(self._sample):
+            self._refund = fair_refund(self._sample - self.fit.solve().errors, self._sample, self.fit.sites)
 
     def height_use(self) -> str:
         """In words; empty if heights are not used."""
@@ -87,7 +92,7 @@ class Field:
 
             estimates, variances = krige(self.fit.structure, sites, solution.values, targets)
         if self.keeps_dry:
-            keep_dry(estimates, solution.values, sites, targets)
+            keep_dry(estimates, solution.values, sites, targets, self._refund)
         np.copyto(estimates, np.nan, where=_out_of_reach(solution.present, sites, targets, reach_km))
         return [estimates, variances] if variance and variances is not None else [estimates]
 
@@ -102,7 +107,7 @@ class Field:
                 patch, solution = patches[number], Solution(systems[number], rows[:, patches[number].sites])
                 estimates, variances = solution.left_out(targets[patch.sites])
                 if self.keeps_dry:
-                    keep_dry(estimates, solution.values, solution.system.sites, None)
+                    keep_dry(estimates, solution.values, solution.system.sites, None, self._refund)
                 return [patch.at_targets(result) for result in (estimates, variances, solution.squares())]
 
             estimates, variances, squares = blend(patches, len(targets), solve)

@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from meteocli.data.blocks import Blocks, spans
+from meteocli.data.cf import variable_attrs
 from meteocli.data.files import PathLike
 from meteocli.data.times import When
 from meteocli.errors import MeteoError, UsageError, listing
@@ -55,7 +56,7 @@ def grid_blocks(
 ) -> Blocks:
     """Fit now, and krige block by block as the result is written or loaded. See `meteocli grid --help`.
 
-    `like` is a grid, a data set of stations, or a table of places. `dem` is a file, "none", or None for the built-in.
+    `like` is a grid, a data set of stations, or a table of places. `dem` is a file, "builtin" or "none".
     """
     if (shape is not None) + (resolution is not None) + (like is not None) > 1:
         raise UsageError("--shape, --resolution and --like each set the grid.", "Give one of them.")
@@ -66,7 +67,7 @@ def grid_blocks(
     wanted, box = parse_variogram(variogram), None if bbox is None else Box.parse(bbox)
     boundary = None if mask is None else Boundary(mask)
     network = Network(data, names, fit_until, dem, (start, end))
-    data, outputs = network.data, _outputs(network, variance)
+    data, outputs = network.data, _outputs(network, names, variance)
     cell_bytes = sum(dtype.itemsize for dtype in outputs.values()) * data.sizes.get("lead", 1)
     if like is None:
         known = network.known
@@ -80,8 +81,7 @@ def grid_blocks(
     fields = [Field(network, quantity, wanted, engine) for quantity in network.surveys]
     targets, inside = _targets(network, layout, boundary, any(field.fit.heights for field in fields))
     mappers = [_mapper(field, layout, targets, inside, max_distance, variance) for field in fields]
-    attrs = {name: data[name].attrs if name in data and not name.endswith("_variance") else {} for name in outputs}
-    attrs |= {field.quantity.name: attrs[field.quantity.name] | field.attrs() for field in fields}
+    attrs = {name: variable_attrs(data, name) | field.attrs() for field in fields for name in field.quantity.names}
     at_once, leading = network.frames_at_once(layout.size * len(outputs)), [d for d in data.dims if d == "lead"]
 
     @one_blas_thread()
@@ -89,17 +89,16 @@ def grid_blocks(
         part = data.isel({network.dim: span})
         dims = (network.dim, *leading)
         sizes = [part.sizes[dim] for dim in dims]
-        maps = {name: np.empty((np.prod(sizes), layout.size), dtype) for name, dtype in outputs.items()}
+        maps = {name: np.full((np.prod(sizes), layout.size), np.nan, dtype) for name, dtype in outputs.items()}
         for field, mapper in zip(fields, mappers, strict=True):
             layers = network.layers(part, field.quantity)
             for frames in spans(layers.shape[1], at_once):
                 for name, values in mapper(layers[:, frames]).items():
-                    if inside is not None:
-                        maps[name][frames] = np.nan
-                    maps[name][frames, slice(None) if inside is None else inside] = values
+                    if name in maps:
+                        maps[name][frames, slice(None) if inside is None else inside] = values
         reconcile(maps)
         return {
-            name: xr.Variable((*dims, *layout.dims), values.reshape(*sizes, *layout.shape), attrs[name])
+            name: xr.Variable((*dims, *layout.dims), values.reshape(*sizes, *layout.shape), attrs.get(name))
             for name, values in maps.items()
         }
 
@@ -110,13 +109,13 @@ def grid_blocks(
     return Blocks(frame, network.dim, max(1, at_once // data.sizes.get("lead", 1)), compute, "Gridding")
 
 
-def _outputs(network: Network, variance: bool) -> dict[str, np.dtype]:
-    """The result's variables. Only float64 input makes float64 output."""
+def _outputs(network: Network, names: Sequence[str], variance: bool) -> dict[str, np.dtype]:
+    """The result's variables: only those named, since GDAL needs a file of one. Only float64 input makes float64."""
     outputs: dict[str, np.dtype] = {}
     for quantity in network.surveys:
         dtype = np.dtype(np.float64 if network.data[quantity.name].dtype == np.float64 else np.float32)
-        outputs |= dict.fromkeys(quantity.names, dtype)
-        if variance and not quantity.name.endswith("_probability"):
+        outputs |= {name: dtype for name in quantity.names if name in names or not names}
+        if variance and quantity.name in outputs and not quantity.name.endswith("_probability"):
             outputs[f"{quantity.name}_variance"] = dtype
     return outputs
 
@@ -170,7 +169,10 @@ def _mapper(
             log.warning(
                 f"No station is within {reach:,.0f} km (--max-distance) of {listing(far)}, so they lack {name}."
             )
-    notes = [str(field.fit.structure.variogram), field.height_use(), f"up to {reach:,.0f} km from a station"]
+    heights = field.height_use()
+    if not heights and field.is_given and network.has_heights and not network.terrain_is_named:
+        heights = "ordinary kriging (--dem builtin adds height)"
+    notes = [str(field.fit.structure.variogram), heights, f"up to {reach:,.0f} km from a station"]
     log.info(f"{name}: {'; '.join(filter(None, notes))}")
     variance = variance and not name.endswith("_probability")
     if variance and not field.is_given and not len(field.fit.sample):

@@ -9,7 +9,7 @@ from meteocli.data.blocks import block_length, spans
 from meteocli.grid.points import Points, distances
 
 DRY_GAUGES = 3  # where this many nearest gauges are dry, so is the map
-FADE = 6
+FADE = 1 / 6  # the width of the rain's edge, as a share of the distance to those gauges
 
 
 def _apart(sites: Points, targets: Points | None, part: slice = slice(None)) -> np.ndarray:
@@ -20,7 +20,11 @@ def _apart(sites: Points, targets: Points | None, part: slice = slice(None)) -> 
 
 
 def inverse_distance(values: np.ndarray, sites: Points) -> np.ndarray:
-    weights = np.maximum(_apart(sites, None), 0.001) ** -2
+    return _weighted_mean(values, _apart(sites, None))
+
+
+def _weighted_mean(values: np.ndarray, km: np.ndarray) -> np.ndarray:
+    weights = np.maximum(km, 0.001) ** -2
     with np.errstate(invalid="ignore"):
         return (np.nan_to_num(values) @ weights) / (np.isfinite(values) @ weights)
 
@@ -34,28 +38,40 @@ def nearest_other(values: np.ndarray, sites: Points) -> np.ndarray:
     return nearest
 
 
-def keep_dry(estimates: np.ndarray, rain: np.ndarray, sites: Points, targets: Points | None) -> None:
-    """Take kriged rain smoothly to 0, in place, as the nearest wet gauge drops out of the nearest few that report."""
+def keep_dry(estimates: np.ndarray, rain: np.ndarray, sites: Points, targets: Points | None, refund: float) -> None:
+    """Take kriged rain smoothly to 0, in place, where a few dry gauges are nearer than any wet one.
+
+    That loses rain, so where inverse distance gives more than kriging, the `refund` share of the gap is added.
+    """
     np.maximum(estimates, 0, out=estimates)
     is_wet = rain > 0
     estimates[~is_wet.any(axis=1)] *= 0
-    frames = np.flatnonzero(is_wet.any(axis=1) & (np.isfinite(rain).sum(axis=1) > DRY_GAUGES + 1))
+    frames = np.flatnonzero(is_wet.any(axis=1))
     for part in spans(estimates.shape[1], block_length(len(sites))) if len(frames) else []:
         km = _apart(sites, targets, part)
+        surplus = _weighted_mean(rain[frames], km) - estimates[frames, part]
+        estimates[frames, part] += refund * np.fmax(surplus, 0)
         order = np.argsort(km, axis=0)
         ranked = np.take_along_axis(km, order, axis=0)
         for frame in frames:
-            to_next = _to_reporting(np.isfinite(rain[frame]), order, ranked, DRY_GAUGES + 1)
-            estimates[frame, part] *= np.clip(FADE * (1 - km[is_wet[frame]].min(axis=0) / to_next), 0, 1)
+            estimates[frame, part] *= _wetness(km[is_wet[frame]].min(axis=0), rain[frame] <= 0, order, ranked)
 
 
-def _to_reporting(reporting: np.ndarray, order: np.ndarray, ranked: np.ndarray, count: int) -> np.ndarray:
-    """From each target to its `count`-th nearest reporting site. `order` ranks the sites, and `ranked` their km."""
-    seen, rank = np.zeros((2, order.shape[1]), np.intp)
-    for sites in order:
-        seen += reporting[sites]
-        short = seen < count
-        if not short.any():
+def fair_refund(left_out: np.ndarray, rain: np.ndarray, sites: Points) -> float:
+    """The refund with which `keep_dry` keeps the total of what was kriged at each site from the others."""
+    least, most = left_out.copy(), left_out.copy()
+    keep_dry(least, rain, sites, None, 0)
+    keep_dry(most, rain, sites, None, 1)
+    return float(np.clip(np.nansum(left_out - least) / max(np.nansum(most - least), 1e-12), 0, 1))
+
+
+def _wetness(to_wet: np.ndarray, is_dry: np.ndarray, order: np.ndarray, ranked: np.ndarray) -> np.ndarray:
+    """From 1 to 0 at each target. `order` ranks the sites by their distance from it, and `ranked` has their km."""
+    seen, to_dry = np.zeros(len(to_wet), np.int16), np.full(len(to_wet), 1e9)
+    for sites, km in zip(order, ranked, strict=True):
+        seen += is_dry[sites]
+        enough = seen >= DRY_GAUGES
+        np.minimum(to_dry, km, out=to_dry, where=enough)
+        if (enough | ((1 - FADE) * km > to_wet)).all():
             break
-        rank += short
-    return np.take_along_axis(ranked, rank[None], axis=0)[0]
+    return np.clip((1 - to_wet / to_dry) / FADE, 0, 1)

@@ -13,7 +13,6 @@ from meteocli.data.axis import between, period_bounds, time_attrs
 from meteocli.data.blocks import block_length, spans
 from meteocli.data.files import PathLike
 from meteocli.data.kinds import conform, is_forecast, is_grid
-from meteocli.data.names import require_names, weather_names
 from meteocli.data.times import When, format_time, parse_time
 from meteocli.errors import MeteoError, listing
 from meteocli.grid.patches import GLOBAL_SITES
@@ -53,14 +52,15 @@ class Network:
             raise MeteoError("The data is a grid already.", "Give grid a file of stations, from ingest, qc or predict.")
         self.dim = "issue_time" if is_forecast(data) else "time"
         self.fit_until = None if fit_until is None else parse_time(fit_until)
-        self.terrain = None if isinstance(dem, str) and dem.lower() == "none" else Terrain(dem)
+        word, self.terrain_is_named = dem.lower() if isinstance(dem, str) else "", dem is not None
+        self.terrain = None if word == "none" else Terrain(None if word == "builtin" else dem)
         self._archive = data.assign_attrs(time_attrs(data))
         self.data = between(self._archive, *period, self.dim)
         if not self.data.sizes[self.dim]:
             first, last = (format_time(stamp) for stamp in data[self.dim].values[[0, -1]])
             raise MeteoError("The data has nothing between --from and --to.", f"It runs from {first} to {last}.")
         self._find_sites()
-        self._survey_all(require_names(data, names))
+        self._survey_all(names)
 
     def _find_sites(self) -> None:
         located = locate(self.data)
@@ -95,14 +95,13 @@ class Network:
         layers = quantity.layers(values)
         return self._site_means(layers.reshape(len(layers), -1, layers.shape[-1]))
 
-    def _survey_all(self, names: list[str]) -> None:
+    def _survey_all(self, names: Sequence[str]) -> None:
         self.fitted_on = self.data
         if self.fit_until is not None:
             stamps = self._archive[self.dim].values
             known = stamps if self.dim == "issue_time" else period_bounds(self._archive, stamps)[1]
             self.fitted_on = self._archive.isel({self.dim: slice(np.count_nonzero(known <= self.fit_until))})
-        wanted = names or weather_names(self.data)
-        surveys = {q: self._survey(q) for name in wanted for q in quantities_of(self.data, name)}
+        surveys = {quantity: self._survey(quantity) for quantity in quantities_of(self.data, names)}
         self.surveys = {quantity: survey for quantity, survey in surveys.items() if survey.reports.any()}
         empty = [quantity.name for quantity in surveys if quantity not in self.surveys]
         until = "" if self.fit_until is None else f" by {format_time(self.fit_until)}"
@@ -138,9 +137,9 @@ class Network:
 
     @cached_property
     def has_heights(self) -> bool:
-        """Whether heights can be used: the stations have their own, or a terrain file was given."""
+        """Whether heights can be used: the stations have their own, or a terrain was asked for."""
         own = np.isfinite(self.elevation[self.known]).mean() >= 0.5
-        return self.terrain is not None and bool(own or self.terrain.path)
+        return self.terrain is not None and bool(own or self.terrain_is_named)
 
     def raised(self, points: Points, lat: np.ndarray, lon: np.ndarray, elevation: np.ndarray | None = None) -> Points:
         """`points` with their relief: at `elevation` where that is known, and elsewhere on the terrain."""

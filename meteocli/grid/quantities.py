@@ -1,13 +1,14 @@
 """What each variable is, as far as gridding goes: what is kriged in its place, and what a map of it may hold."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 
-from meteocli.data.names import QUANTILES, split_name
+from meteocli.data.names import QUANTILES, split_name, weather_names
 from meteocli.data.variables import describe
+from meteocli.errors import MeteoError, suggestion
 
 STANDARD_LAPSE = -6.5  # K per km
 _LAPSING = ("temperature", "temperature_max", "temperature_min")
@@ -33,7 +34,7 @@ class Quantity:
 
     @property
     def is_rain(self) -> bool:
-        return self.name.startswith("precipitation") and not self.name.endswith("_probability")
+        return self.name.startswith(("precipitation", "snowfall")) and not self.name.endswith("_probability")
 
     @property
     def follows_height(self) -> bool:
@@ -82,7 +83,17 @@ class Quantity:
         return (estimate - truth + 180) % 360 - 180 if self.is_direction else estimate - truth
 
 
-def quantities_of(data: xr.Dataset, name: str) -> list[Quantity]:
+def quantities_of(data: xr.Dataset, names: Sequence[str]) -> list[Quantity]:
+    """Those that hold `names` or, with no names, all of them."""
+    found = [quantity for name in weather_names(data) for quantity in _quantities(data, name)]
+    holders = {name: quantity for quantity in found for name in quantity.names}
+    for name in names:
+        if name not in holders:
+            raise MeteoError(f"The data has no variable '{name}' to map.", suggestion(name, holders))
+    return list(dict.fromkeys(holders[name] for name in names)) or found
+
+
+def _quantities(data: xr.Dataset, name: str) -> list[Quantity]:
     """The variable with its quantiles and, in its own right, its probability."""
     variable = describe(name)
     # Only what no value can pass is a bound here: the table's other limits are for quality control.

@@ -8,11 +8,14 @@ import pandas as pd
 import xarray as xr
 
 from meteocli.data.kinds import place_dims
-from meteocli.data.resampling import Clock, covering, resample
+from meteocli.data.reading import OPEN_ROWS
+from meteocli.data.resampling import Clock, covering, is_sampled, resample
 from meteocli.data.times import format_span, format_time, parse_span
 from meteocli.data.variables import own_period
 from meteocli.errors import MeteoError, UsageError
 from meteocli.ingest import timeline
+from meteocli.ingest.archive import Archive
+from meteocli.ingest.clock_changes import to_utc
 from meteocli.ingest.job import Piece
 from meteocli.ingest.placing import check_extent, place_values
 from meteocli.ingest.summary import Summary
@@ -24,6 +27,7 @@ _NO_TIME = np.timedelta64(0, "s")
 @dataclass(frozen=True)
 class Assembly:
     places: xr.Dataset
+    archive: Archive
     summary: Summary
     zone: str
     day_ends: str
@@ -49,16 +53,33 @@ class Assembly:
         stamps = source.stamps(np.arange(slots[0], slots[-1] + 1))
         rows = [(source.slots(piece.time) - slots[0]).astype(np.int32) for piece in pieces]
         arrays = _named_for_step(place_values(pieces, rows, shape, self._label, self.summary, exact), source.step)
+        attrs, open_rows = {}, self.archive.data is not None and self.archive.data.encoding.get(OPEN_ROWS)
         if target is not source:
-            arrays = _named_for_step(self._resampled(arrays, stamps, source, target), target.step)
-            stamps = covering(stamps, source, target)
-            filled = np.flatnonzero(np.any([~np.isnan(array).all(axis=1) for array in arrays.values()], axis=0))
-            keep = slice(filled[0], filled[-1] + 1) if len(filled) else slice(0)
-            stamps, arrays = stamps[keep], {name: array[keep] for name, array in arrays.items()}
-        data = self._dataset(arrays, {"time": stamps.astype("M8[ns]")}, target.step).sel(
-            time=slice(self.start, self.end)
-        )
-        return data if target is source else data.assign_attrs(source_step=format_span(source.step))
+            attrs["source_step"] = format_span(source.step)
+            arrays, stamps, open_rows = self._observations_at_step(arrays, stamps, source, target)
+        if open_rows:
+            attrs[OPEN_ROWS] = open_rows
+        data = self._dataset(arrays, {"time": stamps.astype("M8[ns]")}, target.step)
+        return data.sel(time=slice(self.start, self.end)).assign_attrs(attrs)
+
+    def _observations_at_step(
+        self, new: dict[str, np.ndarray], times: np.ndarray, source: Clock, target: Clock
+    ) -> tuple[dict[str, np.ndarray], np.ndarray, str]:
+        """The resampled values, their stamps, and the rows to keep for the next run."""
+        joined, joined_times = self.archive.resumed(new, times, source)
+        arrays, stamps = self._resampled(joined, joined_times, source, target), covering(joined_times, source, target)
+        for name in arrays if self.archive.data is not None else ():
+            if not is_sampled(name, target):
+                periods, places = self.archive.cut_periods(name, new[name], times, source, target)
+                arrays[name][stamps.searchsorted(periods), places] = np.nan
+        is_appendable = len(self.archive.ids) and len(arrays) == len(new)  # neither a grid nor checked
+        open_rows = self.archive.left_open(joined, joined_times, source, target) if is_appendable else ""
+        arrays = _named_for_step(arrays, target.step)
+        filled = np.flatnonzero(np.any([~np.isnan(array).all(axis=1) for array in arrays.values()], axis=0))
+        if not len(filled) and self.archived is not None:
+            return {name: array[:1] for name, array in arrays.items()}, self.archived[1:], open_rows
+        keep = slice(filled[0], filled[-1] + 1) if len(filled) else slice(0)
+        return {name: array[keep] for name, array in arrays.items()}, stamps[keep], open_rows
 
     def forecasts(self, pieces: list[Piece]) -> xr.Dataset:
         leads = np.unique(np.concatenate([pd.unique(piece.lead) for piece in pieces]))
@@ -71,7 +92,7 @@ class Assembly:
             _name_rain_by_period(pieces, step)
             step = HOUR
         if step < DAY:
-            pieces = _nonempty(timeline.to_utc(pieces, self.summary))
+            pieces = _nonempty(to_utc(pieces, self.archive, self.summary))
         pieces, times = self._within(pieces, timeline.distinct_times(pieces), _NO_TIME)
         check_extent(pieces, len(times) * len(leads), self._place_count, times[0], times[-1])
         rows = [times.searchsorted(p.time) * len(leads) + leads.searchsorted(np.asarray(p.lead)) for p in pieces]
@@ -121,7 +142,7 @@ class Assembly:
             if timed not in dated:
                 raise MeteoError(f"{dated[0]} is daily, and {timed} is not.", "Ingest them into separate files.")
         if any(piece.zone != "UTC" for piece in pieces):
-            pieces = _nonempty(timeline.to_utc(pieces, self.summary))
+            pieces = _nonempty(to_utc(pieces, self.archive, self.summary))
             times = timeline.distinct_times(pieces)
         if self.archived is not None and self.step == step:
             return pieces, times, Clock(step, self.archived[0], self.zone)

@@ -17,6 +17,7 @@ from meteocli.data.names import DATA_AGE
 from meteocli.data.times import DAY, Span, When, format_span, format_time, parse_end, parse_span, parse_time, parse_zone
 from meteocli.errors import MeteoError, UsageError
 from meteocli.ingest import physics
+from meteocli.ingest.archive import Archive
 from meteocli.ingest.assembly import Assembly
 from meteocli.ingest.columns import parse_mapping
 from meteocli.ingest.job import Job
@@ -74,8 +75,11 @@ def ingest(
     places = locate(pieces, listed, job, set(known), period)
 
     inherited = job.file_attrs | ({} if archive is None else archive.attrs)
+    ids = pd.Index([] if is_grid(places) else station_ids(places))
+    earlier = None if archive is None or is_forecast(archive) or is_grid(archive) or is_grid(places) else archive
     assembly = Assembly(
-        places, job.summary, zone or inherited.get("time_zone", "UTC"), day_ends or inherited.get("day_ends", "24:00"),
+        places, Archive(earlier, ids), job.summary,
+        zone or inherited.get("time_zone", "UTC"), day_ends or inherited.get("day_ends", "24:00"),
         step=_seconds(step or (None if archive is None else step_of(archive))),
         source_step=_seconds(inherited.get("source_step", inherited.get("time_step"))),
         archived=None if archive is None or is_forecast(archive) else archive["time"].values[[0, -1]].astype("M8[s]"),

@@ -1,4 +1,4 @@
-"""From the stamps that files have to UTC, and to the step that they keep."""
+"""The order of day and month in files' stamps, the strays among them, and the step that they keep."""
 
 from collections import defaultdict
 
@@ -124,51 +124,6 @@ def clock_for(step: np.timedelta64, times: np.ndarray, zone: str, own_phase: boo
     around = (times - times[len(times) // 2] + step // 2) % step - step // 2
     close = around[np.abs(around) <= step // 20]
     return Clock(step, times[len(times) // 2] + close.max(), zone) if len(close) >= 0.9 * len(times) else clock
-
-
-def to_utc(pieces: list[Piece], summary: Summary) -> list[Piece]:
-    """Of two rows in the hour that a clock change repeats, the earlier in the file is the earlier in time."""
-    repeated: dict[str, list[tuple[Piece, np.ndarray, np.ndarray]]] = defaultdict(list)
-    for zone in {piece.zone for piece in pieces} - {"UTC"}:
-        local = [piece for piece in pieces if piece.zone == zone]
-        clock = pd.DatetimeIndex(distinct_times(local))
-        readings = [clock.tz_localize(parse_zone(zone), np.full(len(clock), summer), "NaT") for summer in (True, False)]
-        early, late = np.sort([reading.tz_convert(None).values.astype("M8[s]") for reading in readings], axis=0)
-        skipped, twice = np.isnat(late), early < late
-        for piece in local:
-            which = np.searchsorted(clock.values, piece.time)
-            if (rows := np.flatnonzero(skipped[which])).size:
-                example = f"{format_time(piece.time[rows[0]])} in {piece.source}"
-                summary.loss(f"Rows left out for a time that {zone} skips", len(rows), example)
-                summary.warn("If a logger's clock never changes to summer time, give --tz as an offset, like +01:00.")
-            if (rows := np.flatnonzero(twice[which])).size:
-                repeated[piece.source].append((piece, rows, early[which[rows]]))
-            piece.time, piece.zone = late[which], "UTC"
-    for source, found in repeated.items():
-        _place_repeated_hour(found)
-        example = f"{format_time(found[0][2][0])} UTC in {source}"
-        summary.count(
-            "Rows in the hour that a clock change repeats, placed by their order",
-            sum(len(f[1]) for f in found),
-            example,
-        )
-    return [piece.rows(~np.isnat(piece.time)) for piece in pieces]
-
-
-def _place_repeated_hour(found: list[tuple[Piece, np.ndarray, np.ndarray]]) -> None:
-    """A row that has no twin stays at the later time, which cannot leak."""
-    table = pd.concat(
-        pd.DataFrame({"time": early, "place": piece.row_places[rows], "names": ",".join(piece.values)})
-        .assign(lead=0 if piece.lead is None else piece.lead[rows])
-        for piece, rows, early in found
-    )  # fmt: skip
-    twins = table.groupby(list(table.columns))
-    steps = np.diff(found[0][0].time[found[0][0].row_places == found[0][0].row_places[0]]).view("i8")
-    newest_first = (steps < 0).sum() > 2 * (steps > 0).sum()
-    is_early = twins.cumcount(ascending=not newest_first).values < twins["time"].transform("size").values // 2
-    for piece, rows, early in found:
-        own, is_early = is_early[: len(rows)], is_early[len(rows) :]
-        piece.time[rows[own]] = early[own]
 
 
 def to_dates(pieces: list[Piece], clock: Clock) -> None:

@@ -27,12 +27,6 @@ class ChronosOptions(Options):
 
 
 @dataclass(frozen=True)
-class LinearOptions(Options):
-    penalty: float = option(1e-4, "ridge penalty, for each training case, on standardised inputs", 1e-8)
-    cases: int = option(200_000, "most training cases to use", 100)
-
-
-@dataclass(frozen=True)
 class LoopOptions(Options):
     """What the training loop needs to know."""
 
@@ -49,14 +43,6 @@ class NetworkOptions(LoopOptions):
 
 
 @dataclass(frozen=True)
-class CnnBilstmOptions(NetworkOptions):
-    filters: int = option(64, "convolution filters", 1, 4096)
-    kernel: int = option(4, "convolution kernel, in steps", 1, 512)
-    units: int = option(64, "LSTM units in each direction", 1, 4096)
-    dropout: float = option(0.1, "dropout before the last layer", 0, 0.95)
-
-
-@dataclass(frozen=True)
 class AutoOptions(LoopOptions):
     learning_rate: float = option(4e-3, "peak learning rate", 1e-8, 1)
     weight_decay: float = option(0.1, "decoupled weight decay", 0, 100)
@@ -69,6 +55,10 @@ class AutoOptions(LoopOptions):
     lead_width: int = option(32, "width of the layers that decode a lead", 2, 1024)
     dropout: float = option(0.2, "dropout in the hidden blocks", 0, 0.95)
     input_dropout: float = option(0.0, "dropout on the inputs", 0, 0.95)
+
+    def __post_init__(self) -> None:
+        if self.width % 4:
+            raise UsageError(f"width cannot be {self.width}.", "Give a multiple of 4.")
 
 
 def configure(options: Options, settings: Mapping[str, object]) -> Options:

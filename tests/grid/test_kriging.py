@@ -27,8 +27,8 @@ def test_distances_are_great_circles():
 @pytest.mark.parametrize("model", PYKRIGE_PARAMETERS)
 @pytest.mark.parametrize("gaps", [0.1, 0.7])
 def test_a_given_variogram_gives_pykriges_maps_and_variances(model, gaps):
-    data = network(gaps=gaps, frames=3)
-    result = grid(data, shape=(7, 9), variogram=f"{model}:4,300,0.2", dem="none", variance=True, max_distance=np.inf)
+    data = network(gaps=gaps, frames=3, lapse=-6.5)
+    result = grid(data, shape=(7, 9), variogram=f"{model}:4,300,0.2", variance=True, max_distance=np.inf)
     assert result.temperature.dtype == np.float64
     for frame in range(3):
         peer = pykrige(data, frame, model, PYKRIGE_PARAMETERS[model])
@@ -41,7 +41,8 @@ def test_a_given_variogram_gives_pykriges_maps_and_variances(model, gaps):
 def test_the_engines_agree_with_drift_and_on_every_kind_of_variable(name):
     data = network(gaps=0.3, lapse=-8, frames=5, name=name)
     data[name][3, 1:], data[name][4] = np.nan, np.nan
-    fast, slow = (grid(data, shape=(5, 6), variogram=GIVEN, variance=True, engine=e) for e in ("fast", "pykrige"))
+    options = {"shape": (5, 6), "variogram": GIVEN, "variance": True, "dem": "builtin"}
+    fast, slow = (grid(data, engine=engine, **options) for engine in ("fast", "pykrige"))
     assert fast[name].elevation_drift != "none"
     xr.testing.assert_allclose(fast, slow, rtol=0, atol=1e-6)
 
@@ -82,7 +83,7 @@ def test_cross_validation_is_leaving_each_station_out_by_hand():
 
 def test_cross_validation_scores_the_map_at_the_terrains_heights():
     data = network(14, frames=4, lapse=-6.5, gaps=0.1)
-    fit = {"variogram": GIVEN, "fit_until": data.time.values[2]}
+    fit = {"variogram": GIVEN, "dem": "builtin", "fit_until": data.time.values[2]}
     errors = {"terrain": [], "own": []}
     for station in np.flatnonzero(data.temperature[3].notnull()):
         hidden, here = data.copy(deep=True), places(data)[station : station + 1]

@@ -40,6 +40,21 @@ def test_rain_is_dry_where_its_neighbours_are_and_keeps_its_total():
     np.testing.assert_allclose(grid(data, like=places(data)).precipitation, rain, atol=1e-6)
 
 
+def test_steady_rain_has_no_holes_between_gauges():
+    lat, lon = (degrees.ravel() for degrees in np.mgrid[-2:3, -2:3] / 4)
+    result = grid(build(lat, lon, precipitation=np.full((1, 25), 5)), resolution=0.125)
+    np.testing.assert_allclose(result.precipitation, 5)
+
+
+def test_scattered_showers_keep_their_total():
+    data, rng = network(80), np.random.default_rng(0)
+    lat, lon = rng.uniform(44.5, 48.5, (300, 6, 1)), rng.uniform(4.5, 9.5, (300, 6, 1))
+    rain = np.maximum(30 - distance_km(lat, lon, data.lat.values, data.lon.values), 0).sum(axis=1)
+    data = with_values(data, precipitation=rain)
+    assert abs(cross_validate(data).bias[0, 0]) < 0.04 * rain.mean()
+    assert grid(data, bbox=BOX, shape=(20, 20)).precipitation.mean() == pytest.approx(rain.mean(), rel=0.05)
+
+
 def test_humidity_is_bounded_and_dew_point_is_not_above_temperature():
     data = network(60, lapse=-6.5)
     temperature = data.temperature.values
@@ -90,6 +105,10 @@ def test_forecasts_grid_as_observations_do():
     assert "data_age" not in result
     assert (result.model, result.model_id) == ("linear", "abc")
     np.testing.assert_array_equal(result.trained_until, forecast.trained_until)
+    for name, unit in (("temperature", "degC"), ("temperature_p90", "degC"), ("precipitation_probability", "1")):
+        alone = grid(forecast, names=[name], shape=(12, 12))
+        assert (list(alone), alone[name].units) == ([name], unit)
+        xr.testing.assert_equal(alone[name], result[name])
 
 
 @pytest.mark.parametrize("largest_whole_system", [2000, 30])

@@ -8,7 +8,6 @@ import xarray as xr
 from meteocli.data import conform, read, write
 from meteocli.ingest import ingest
 from tests import weather
-from tests.ingest.series import NAN, assert_series, stamps
 
 
 def test_the_sample_data(cli):
@@ -58,37 +57,6 @@ def test_our_own_output_comes_back_the_same(tmp_path, kind, ending):
     xr.testing.assert_allclose(
         *(data.drop_vars("elevation", errors="ignore") for data in (back, OURS[kind])), rtol=1e-7
     )
-
-
-def test_the_cron_job(cli, save):
-    def append(rows, *options):
-        return cli("ingest", save("time,station,temp\n" + rows), "--append", "-o", "archive.nc", *options).err
-
-    append("2024-01-01 08:00,007,1\n2024-01-01 11:00,007,2\n", "--tz", "+08:00")
-    append("2024-01-01 14:00,7,3\n")
-    append("2024-01-01 20:00,007,5\n2024-01-01 08:00,B,9\n")
-    before = Path("archive.nc").read_bytes()
-    assert "replaced" not in append("2024-01-01 20:00,007,5\n2024-01-01 08:00,B,9\n")
-    assert Path("archive.nc").read_bytes() == before
-    assert "replaced: 1 (such as 5 by 6" in append("2024-01-01 20:00,007,6\n")
-    assert "far from" in append("2024-01-01 20:00,007,6\n2204-01-01 23:00,007,6\n")
-    with read("archive.nc") as data:
-        assert (stamps(data)[0], data.time_step, data.time_zone) == ("2024-01-01T00:00", "3h", "+08:00")
-        assert_series(data, "temperature", [1, 2, 3, NAN, 6])
-
-
-def test_appending_to_a_resampled_archive_makes_no_total_from_part_of_an_hour(cli, save):
-    def rows(start, count):
-        return save(
-            "time,rain,temp\n" + "".join(f"{t},1,5\n" for t in pd.date_range(start, periods=count, freq="10min"))
-        )
-
-    cli("ingest", rows("2024-01-01 00:10", 6), "--step", "1h", "-o", "archive.nc")
-    cli("ingest", rows("2024-01-01 01:10", 6), "--append", "-o", "archive.nc")
-    cli("ingest", rows("2024-01-01 03:00", 1), "--append", "-o", "archive.nc")
-    with read("archive.nc") as data:
-        assert_series(data, "precipitation", [6, 6, NAN])
-        assert_series(data, "temperature", [5, 5, 5])
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from torch import nn
 from meteocli.forecast.method import Job
 from meteocli.forecast.methods.network import TrainedNetwork
 from meteocli.forecast.windows import Cases, Windows, spread_evenly
-from meteocli.models.options import LinearOptions
 from meteocli.models.station.linear import Linear
+from meteocli.models.station.options import LinearOptions
 
 
 class Ridge(TrainedNetwork):

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from meteocli.models.inputs import Batch, Shape
-from meteocli.models.options import CnnBilstmOptions
+from meteocli.models.station.options import CnnBilstmOptions
 
 
 class CnnBilstm(nn.Module):

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from meteocli.models.inputs import Batch, Shape
 from meteocli.models.layers import lag_pooling
-from meteocli.models.options import LinearOptions
+from meteocli.models.station.options import LinearOptions
 
 _CLOCK_FEATURES = 4
 

@@ -1,0 +1,30 @@
+"""Models small enough to train in a moment."""
+
+from meteocli.forecast import train
+from meteocli.models.zoo import ZOO
+
+SETTINGS = {
+    "auto": {"members": 2, "width": 32, "layers": 1, "lead_width": 8, "batch": 96, "learning_rate": 0.01},
+    "cnn-bilstm": {"filters": 12, "units": 12, "batch": 64, "learning_rate": 0.01},
+}
+OFFLINE = [name for name in ZOO if name != "chronos"]
+NETWORKS = [name for name in ZOO if ZOO[name].network]
+
+
+def tiny(name, data, **options):
+    settings = SETTINGS.get(name, {}) | options.pop("settings", {})
+    defaults = {"steps": 120} | ({} if "from_model" in options else {"history": "12h", "horizon": "6h"})
+    return train(name, data, settings=settings, **defaults | options)
+
+
+def truth_for(forecast, data, name="temperature"):
+    """What came, laid out like the forecast."""
+    return (
+        data[name]
+        .reindex(time=sorted(set((forecast.issue_time + forecast.lead).values.ravel())))
+        .sel(time=forecast.issue_time + forecast.lead)
+    )
+
+
+def mae(forecast, data, name="temperature"):
+    return float(abs(forecast[name] - truth_for(forecast, data, name)).mean())
