@@ -121,7 +121,8 @@ def _at_stations(guidance: xr.Dataset, data: xr.Dataset, names: list[str]) -> np
     position = pd.Index(station_ids(guidance)).get_indexer(station_ids(data))
     if (position < 0).all():
         raise MeteoError(
-            f"The guidance is for {listing(station_ids(guidance), 5)}, and the data for {listing(station_ids(data), 5)}.",
+            f"The guidance is for {listing(station_ids(guidance), 5)}, "
+            f"and the data for {listing(station_ids(data), 5)}.",
             "Give both the same station ids.",
         )
     parts = []
