@@ -68,12 +68,22 @@ class Archive:
         places = np.tile(np.arange(array.shape[1]), 2)
         periods = _periods(ends, source, target)
         cut = periods == _periods(ends + np.repeat([-1, 1], array.shape[1]) * source.step, source, target)
-        rows = self.open_rows[self.open_rows["variable"] == name]
-        is_open = pd.MultiIndex.from_arrays([periods, places]).isin(
-            pd.MultiIndex.from_arrays([_periods(rows["time"].values, source, target), rows["place"]])
-        )
-        cut &= ~is_open & ~np.isnan(self.values(name, periods, places))
+        cut &= ~self._is_open(name, periods, places, source, target) & ~np.isnan(self.values(name, periods, places))
         return periods[cut], places[cut]
+
+    def _is_open(self, name: str, periods: np.ndarray, places: np.ndarray, source: Clock, target: Clock) -> np.ndarray:
+        rows = self.open_rows[self.open_rows["variable"] == name]
+        held = pd.MultiIndex.from_arrays([_periods(rows["time"].values, source, target), rows["place"]])
+        return pd.MultiIndex.from_arrays([periods, places]).isin(held)
+
+    def _is_closed(self, name: str, periods: np.ndarray, source: Clock, target: Clock) -> np.ndarray:
+        """For a period at each place: whether the archive has gone past it, as when an old file is sent again."""
+        places = np.arange(len(periods))
+        if self.data is None:
+            return np.zeros(len(places), bool)
+        later = self.data["time"].sel(time=slice(periods.min(), None)).values[:, None]
+        reached = (~np.isnan(self.values(name, later, places)) & (later >= periods)).any(axis=0)
+        return reached & ~self._is_open(name, periods, places, source, target)
 
     def left_open(self, arrays: dict[str, np.ndarray], stamps: np.ndarray, source: Clock, target: Clock) -> str:
         """As CSV, the rows of each series' last period, unless that is over."""
@@ -89,6 +99,7 @@ class Archive:
             present = ~np.isnan(array[recent:])
             last = len(stamps) - 1 - present[::-1].argmax(axis=0)
             goes_on = (periods[last] == periods[last + 1]) | _from_midnight(source, target)
+            goes_on &= ~self._is_closed(name, periods[last], source, target)
             row, place = np.nonzero(present & (periods[:-1, None] == periods[last]) & goes_on)
             values = stamps[row], self.ids[place], name, array[recent + row, place].astype(float)
             parts.append(pd.DataFrame(dict(zip(_COLUMNS, values, strict=True))))
