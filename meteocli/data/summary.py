@@ -30,7 +30,7 @@ def summarise(data: xr.Dataset) -> dict[str, str]:
             name.replace("_", " "): str(data.attrs[name]) for name in ("model", "test_from") if name in data.attrs
         }
         if "trained_until" in data.coords and data["trained_until"].notnull().any():
-            facts["trained until"] = format_time(data["trained_until"].max().values, daily)
+            facts["trained until"] = format_time(np.nanmax(data["trained_until"].values), daily)
     if is_grid(data):
         facts["cells"] = " × ".join(f"{data.sizes[dim]:,} {dim}" for dim in place_dims(data))
     else:
@@ -57,7 +57,8 @@ def variable_rows(data: xr.Dataset) -> list[dict[str, Any]]:
             low, high = extremes[name]
             extremes[name] = np.fmin(low, np.fmin.reduce(values, None)), np.fmax(high, np.fmax.reduce(values, None))
     rows = []
-    for name, (present, total, flagged, filled) in sums.items():
+    for name in names:
+        present, total, *counts = sums[name].tolist()
         unit = "" if name.endswith("_probability") else symbol(data[name].attrs.get("units", unit_of(data, name)))
         row: dict[str, Any] = {"variable": name, "unit": unit, "present": f"{present / data[name].size:.1%}"}
         row |= {
@@ -65,5 +66,5 @@ def variable_rows(data: xr.Dataset) -> list[dict[str, Any]]:
             "mean": total / present if present else None,
             "max": float(extremes[name][1]),
         }
-        rows.append(row | ({"flagged": int(flagged), "filled": int(filled)} if f"{name}_qc" in data else {}))
+        rows.append(row | ({"flagged": int(counts[0]), "filled": int(counts[1])} if f"{name}_qc" in data else {}))
     return rows
