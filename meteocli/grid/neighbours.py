@@ -9,6 +9,7 @@ from meteocli.data.blocks import block_length, spans
 from meteocli.grid.points import Points, distances
 
 DRY_GAUGES = 3  # where this many nearest gauges are dry, so is the map
+MAX_REFUND = 3
 FADE = 1 / 6  # the width of the rain's edge, as a share of the distance to those gauges
 
 
@@ -24,7 +25,7 @@ def inverse_distance(values: np.ndarray, sites: Points) -> np.ndarray:
 
 
 def _weighted_mean(values: np.ndarray, km: np.ndarray) -> np.ndarray:
-    weights = np.maximum(km, 0.001) ** -2
+    weights = np.maximum(km, 1e-6) ** -2
     with np.errstate(invalid="ignore"):
         return (np.nan_to_num(values) @ weights) / (np.isfinite(values) @ weights)
 
@@ -41,7 +42,8 @@ def nearest_other(values: np.ndarray, sites: Points) -> np.ndarray:
 def keep_dry(estimates: np.ndarray, rain: np.ndarray, sites: Points, targets: Points | None, refund: float) -> None:
     """Take kriged rain smoothly to 0, in place, where a few dry gauges are nearer than any wet one.
 
-    That loses rain, so where inverse distance gives more than kriging, the `refund` share of the gap is added.
+    That loses rain, so where inverse distance gives more than kriging, `refund` times the gap is added,
+    up to the wettest gauge's amount.
     """
     np.maximum(estimates, 0, out=estimates)
     is_wet = rain > 0
@@ -50,7 +52,8 @@ def keep_dry(estimates: np.ndarray, rain: np.ndarray, sites: Points, targets: Po
     for part in spans(estimates.shape[1], block_length(len(sites))) if len(frames) else []:
         km = _apart(sites, targets, part)
         surplus = _weighted_mean(rain[frames], km) - estimates[frames, part]
-        estimates[frames, part] += refund * np.fmax(surplus, 0)
+        headroom = np.nanmax(rain[frames], axis=1, keepdims=True) - estimates[frames, part]
+        estimates[frames, part] += np.fmax(np.minimum(refund * surplus, headroom), 0)
         order = np.argsort(km, axis=0)
         ranked = np.take_along_axis(km, order, axis=0)
         for frame in frames:
@@ -62,7 +65,7 @@ def fair_refund(left_out: np.ndarray, rain: np.ndarray, sites: Points) -> float:
     least, most = left_out.copy(), left_out.copy()
     keep_dry(least, rain, sites, None, 0)
     keep_dry(most, rain, sites, None, 1)
-    return float(np.clip(np.nansum(left_out - least) / max(np.nansum(most - least), 1e-12), 0, 1))
+    return float(np.clip(np.nansum(left_out - least) / max(np.nansum(most - least), 1e-12), 0, MAX_REFUND))
 
 
 def _wetness(to_wet: np.ndarray, is_dry: np.ndarray, order: np.ndarray, ranked: np.ndarray) -> np.ndarray:
