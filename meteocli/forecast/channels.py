@@ -7,7 +7,8 @@ import numpy as np
 from meteocli.data.variables import describe
 from meteocli.forecast.series import Series
 
-# A channel is a variable and a form: "plain", "log" for a skewed amount, or "east" and "north" for a direction.
+# A channel is a variable and a form: "plain", "log" for a skewed amount, "east" and "north" for a direction,
+# "depression" for how far the dew point is below the temperature, or "wet" for whether any rain fell.
 Channel = tuple[str, str]
 
 _SKEW_FOR_LOG = 1.5
@@ -37,6 +38,10 @@ def choose_channels(series: Series, targets: Sequence[str], rows: int) -> list[C
             channels.append((name, "log"))
         elif name not in targets:
             channels += target_channels([name])
+    if {"temperature", "dewpoint"} <= series.values.keys():
+        channels.append(("dewpoint", "depression"))
+    if "precipitation" in series.values:
+        channels.append(("precipitation", "wet"))
     return channels
 
 
@@ -47,6 +52,10 @@ def channel_values(series: Series, channel: Channel, is_target: bool) -> np.ndar
         return values
     if form == "log":
         return np.log1p(np.maximum(values, 0))
+    if form == "depression":  # the root spreads out the last degrees before saturation
+        return np.sqrt(np.maximum(series.values["temperature"] - values, 0))
+    if form == "wet":
+        return np.sign(np.maximum(values, 0))
     part = as_vector(values)[form == "north"]
     if is_target or name != "wind_direction" or "wind_speed" not in series.values:
         return part

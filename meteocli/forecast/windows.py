@@ -61,7 +61,7 @@ class Windows:
         state = self._cut("state", cases, 0, 1)[:, :, 0]
         if "delay" in self._series:
             self._hide_flagged(past, self._cut("delay", cases, 1 - history, history))
-        cycle = self._series["cycle"][self._flat(cases)[..., None] + self._same_time_of_day]
+        cycle = self._pick("cycle", cases, self._same_time_of_day)
         guidance = past.new_zeros(*cases.places.shape, horizon + 1, 0)
         if self._guidance:
             values, cells = self._guidance
@@ -73,6 +73,11 @@ class Windows:
     def truth(self, cases: Cases) -> Tensor:
         """The targets' scaled departures, `case, place, lead, target`, with NaN where nothing was observed."""
         return self._cut("truth", cases, 1, self.shape.horizon)
+
+    def changes_ahead(self, cases: Cases, leads: Tensor) -> tuple[Tensor, Tensor]:
+        """How every channel's departure changes by those leads, `case, place, lead, channel`, and where that is seen."""
+        ages = self._pick("state", cases, leads)[..., : self.shape.channels]
+        return self._pick("past", cases, leads) - self._cut("past", cases, 0, 1), ages == 0
 
     def wanted(self, cases: Cases, batch: Batch) -> Tensor:
         """The output that would be right."""
@@ -124,6 +129,10 @@ class Windows:
 
     def _flat(self, cases: Cases) -> Tensor:
         return cases.places * self._rows + (cases.issues + self.shape.history)[:, None]
+
+    def _pick(self, name: str, cases: Cases, offsets: Tensor) -> Tensor:
+        rows = self._flat(cases)[..., None] + offsets
+        return self._series[name].index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
     def _cut(self, name: str, cases: Cases, offset: int, length: int) -> Tensor:
         """`length` rows from `offset` after each issue, copied from an overlapping view of the series."""

@@ -31,7 +31,7 @@ from meteocli.forecast.tiles import make_tiles
 from meteocli.forecast.windows import Cases, Windows, spread_evenly
 from meteocli.models.inputs import Batch
 from meteocli.models.options import AutoOptions
-from meteocli.models.station.neighbour_net import X
+from meteocli.models.station.neighbour_net import X, side_leads
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class Auto(TrainedNetwork):
 
     @property
     def scouts(self) -> int:
-        return max(1, self.options.members // 4)
+        return X.get("scouts") or max(1, self.options.members // 4)
 
     def look_back(self) -> int:
         per_day = steps_per_day(parse_span(self.model.step))
@@ -80,6 +80,7 @@ class Auto(TrainedNetwork):
         scouted = self._ensemble(network, windows, series, checks, self.scouts)
         self._calibrate(scouted, series, checks)
         errors = fallback.errors_of(scouted, model, series, checks)
+        X["out"] = scouted, errors, series, checks
         ratio = fallback.error_ratio(errors, baseline_errors)
         if ratio >= 1:
             return self._give_way(job, baseline, baseline_errors, "The network did no better on the validation period")
@@ -123,13 +124,26 @@ class Auto(TrainedNetwork):
         places = torch.tensor(tiles, device=device)
         per_member = max(options.batch // tiles.shape[1], X.get("minb", 8))
 
+        leads = torch.tensor(side_leads(self.model.horizon), device=device)
+        sample = spread_evenly(Cases(*torch.tensor(np.argwhere(training), device=device).T), 20_000)
+        changes, observed = windows.changes_ahead(Cases(sample.issues, sample.places[:, None]), leads)
+        usual_change = ((changes.square() * observed).sum(0) / observed.sum(0).clamp(min=1)).sqrt().clamp(min=0.05)
+
+        horizon = self.model.horizon
+        parts = torch.arange(min(horizon, X.get("nl", 8)), device=device)
+
         def next_loss() -> Tensor:
             tile = torch.multinomial(pools, 1)
             drawn = (torch.rand(options.members, per_member, device=device) * pools.gather(1, tile)).long()
             cases = Cases(rows[tile, drawn].flatten(), places[tile[:, 0]].repeat_interleave(per_member, 0))
             batch = degraded_batch(windows, cases) if X.get("degrade", 1) else windows.batch(cases)
-            total, count = self._loss(network(batch), windows, cases, batch)
-            return total / count.clamp(min=1)
+            # Neighbouring leads teach much the same, so a step decodes one from each part of the horizon.
+            some = ((parts + torch.rand(len(parts), device=device)) * (horizon / len(parts))).long().clamp(max=horizon - 1)
+            output, side = network(batch, leads=some)
+            total, count = self._loss(output, windows, cases, batch, some)
+            changes, observed = windows.changes_ahead(cases, leads)
+            side_loss = smooth_l1_loss(side.float(), changes / usual_change, reduction="none", beta=0.5) * observed
+            return total / count.clamp(min=1) + X.get("aux", 1.5) * side_loss.mean()
 
         chosen = np.unique(np.linspace(0, len(tiles) - 1, min(len(tiles), 8)).astype(int))
         validation = []
@@ -142,23 +156,23 @@ class Auto(TrainedNetwork):
             sums = torch.zeros(2, device=device)
             for cases in validation:
                 batch = windows.batch(cases)
-                sums += self._loss(network(batch, self.scouts).mean(0), windows, cases, batch)
+                sums += self._loss(network(batch, self.scouts)[0].mean(0), windows, cases, batch)
             return float(sums[0] / sums[1].clamp(min=1))
 
         train_network(self.model, network, job.budget, next_loss, validate)
 
-    def _loss(self, output: Tensor, windows: Windows, cases: Cases, batch: Batch) -> Tensor:
+    def _loss(self, output: Tensor, windows: Windows, cases: Cases, batch: Batch, leads: Tensor | slice = slice(None)) -> Tensor:
         """The summed loss and the number of values in it."""
-        wanted = windows.wanted(cases, batch)
+        wanted = windows.wanted(cases, batch)[:, :, leads]
         present = ~wanted.isnan() * batch.reporting[..., None, None]
         wanted = wanted.nan_to_num()
         centre, down, up, log_odds = output.unbind(-2)
-        loss = smooth_l1_loss(centre, wanted, reduction="none", beta=X.get("beta", 0.5))
+        loss = smooth_l1_loss(centre, wanted, reduction="none", beta=X.get("beta", 0.25))
         miss = wanted - centre.detach()
         below, above = miss + softplus(down), miss - softplus(up)
         ranges = 0.1 * (below - above) + (-below).relu() + above.relu()
         if (rain := self._rain_channel()) is not None:
-            wet = windows.truth(cases)[..., rain] * windows.scale[rain] >= calibration.WET_MM * 0.999
+            wet = windows.truth(cases)[:, :, leads, rain] * windows.scale[rain] >= calibration.WET_MM * 0.999
             chance = binary_cross_entropy_with_logits(log_odds[..., rain], wet.float(), reduction="none")
             # The centre learns how much falls when any does.
             loss = loss.select_scatter(X.get("wa", 0.5) * loss[..., rain] * wet + X.get("wc", 3) * chance, -1, rain)
@@ -175,7 +189,7 @@ class Auto(TrainedNetwork):
             parts = []
             for cases in self.parts(Cases(rows, torch.tensor(tile, device=rows.device).expand(len(rows), -1)), members):
                 batch = windows.batch(cases)
-                centre, down, up, log_odds = network(batch, members).mean(0).unbind(-2)
+                centre, down, up, log_odds = network(batch, members)[0].mean(0).unbind(-2)
                 amounts = windows.restore(
                     torch.stack([centre, centre - softplus(down), centre + softplus(up)]), cases, batch
                 )

@@ -5,6 +5,7 @@ and from what is known of that lead. The members are stacked along a first axis 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,7 +20,13 @@ from meteocli.models.options import AutoOptions
 OUTPUTS = 4  # for each target: the centre, the reach down to p10, the reach up to p90, the log-odds of rain
 _HEADS = 4  # one listens close by, and the others each to one side
 _LINK_RANK = 4
+_PREVIEW_SHARES = (0, 0.1, 0.22, 0.35, 0.47, 0.72)  # of the horizon: the leads that the encoder is told about
 X = {}
+
+
+class Output(NamedTuple):
+    forecast: Tensor  # case, place, lead, output, target
+    side: Tensor | None  # in training, `case, place, side lead, channel`
 
 
 class NeighbourNet(nn.Module):
@@ -30,6 +37,7 @@ class NeighbourNet(nn.Module):
 
     lags: Tensor
     yesterday: Tensor
+    previews: Tensor
     positions: Tensor
     spacing: Tensor
 
@@ -37,15 +45,17 @@ class NeighbourNet(nn.Module):
         super().__init__()
         self.shape, self.options = shape, options
         members, width, lead_width = options.members, options.width, options.lead_width
-        self.register_buffer("lags", _changes_since(shape.history), persistent=False)
         back = torch.arange(shape.horizon) % shape.per_day - shape.per_day
+        previews = torch.tensor(sorted({int(share * shape.horizon) for share in _PREVIEW_SHARES}))
+        self.register_buffer("lags", _changes_since(shape.history), persistent=False)
         self.register_buffer("yesterday", (shape.history + back).clamp(min=0), persistent=False)
+        self.register_buffer("previews", previews, persistent=False)
         self.register_buffer("positions", torch.tensor(shape.positions).float(), persistent=False)
         self.register_buffer("spacing", torch.tensor(_typical_spacing(shape.positions)))
         self.glimpses = sorted({round(k * shape.horizon / 4) for k in range(5)})
 
         inputs = shape.channels * self.lags.shape[1] + shape.state + shape.known + shape.targets
-        inputs += len(self.glimpses) * shape.guidance
+        inputs += len(self.glimpses) * shape.guidance + len(previews) * (1 + 3 * shape.targets)
         lead_inputs = shape.known + 1 + 2 * shape.targets + shape.guidance
         self.mixes = shape.places > 1
         self.encode = StackedLinear(members, inputs, width)
@@ -56,65 +66,93 @@ class NeighbourNet(nn.Module):
         self.place_vectors = nn.Parameter(torch.zeros(shape.places, members, width))
         self.place_links = nn.Parameter(0.1 * torch.randn(shape.places, members, options.layers, 2, _HEADS, _LINK_RANK))
         self.condition = StackedLinear(members, width, 2 * lead_width)
-        self.encode_lead = StackedLinear(members, lead_inputs, lead_width, gain=2, hidden=False)
+        self.encode_lead = StackedLinear(members, lead_inputs, 2 * lead_width, gain=2, hidden=False)
         self.lead_vectors = nn.Parameter(0.3 * torch.randn(members, 1, shape.horizon, lead_width))
         self.decode = StackedLinear(members, lead_width, lead_width // 2, hidden=False)
         self.output = StackedLinear(members, lead_width // 2, shape.targets * OUTPUTS, gain=0.1, hidden=False)
         self.shortcut = StackedLinear(members, width, shape.horizon * shape.targets, gain=0.03, hidden=False)
+        self.side = StackedLinear(members, width, len(side_leads(shape.horizon)) * shape.channels, 0.1, hidden=False)
 
-    def forward(self, batch: Batch, members: int | None = None) -> Tensor:
-        """`members` runs only the first so many."""
-        count, places = members or self.options.members, batch.place.shape[1]
+    def forward(self, batch: Batch, members: int | None = None, leads: Tensor | None = None) -> Output:
+        """`members` runs only the first so many, and `leads` decodes only those, counted from 0."""
+        count = members or self.options.members
+        leads = torch.arange(self.shape.horizon, device=batch.past.device) if leads is None else leads
 
         def by_member(tensor: Tensor) -> Tensor:
             return tensor.unflatten(0, (count, -1)) if self.training else tensor.expand(count, *tensor.shape)
 
-        inputs, lead_inputs = (by_member(part) for part in self._inputs(batch))
-        cases, tiles = inputs.shape[1], by_member(batch.place)[:, 0]
-        own = tiles, torch.arange(count, device=tiles.device)[:, None]
+        hidden = self._encode(*map(by_member, (self._inputs(batch), batch.place, batch.reporting)))
+        forecast = self._decode(hidden, by_member(self._lead_inputs(batch, leads)), leads)
+        if not self.training:
+            return Output(forecast, None)
+        return Output(forecast.flatten(0, 1), self.side(hidden).view(*batch.place.shape, -1, self.shape.channels))
+
+    def _encode(self, inputs: Tensor, place: Tensor, reporting: Tensor) -> Tensor:
+        """`member, case and place, feature`."""
+        own = place[:, 0], torch.arange(len(place), device=place.device)[:, None]
         hidden = self.encode(self._drop(inputs.flatten(1, 2), self.options.input_dropout))
-        hidden = (hidden.unflatten(1, (cases, places)) + 3 * self.place_vectors[own][:, None].to(hidden.dtype)).flatten(
-            1, 2
-        )
-        links = self._links(tiles, self.place_links[own]) if self.mixes else None
+        hidden = hidden.view(*place.shape, -1) + 3 * self.place_vectors[own][:, None].to(hidden.dtype)
+        hidden = hidden.flatten(1, 2)
+        links = self._links(own[0], self.place_links[own]) if self.mixes else None
         for layer, (expand, contract) in enumerate(zip(self.expand, self.contract, strict=True)):
             seen = hidden if layer else gelu(hidden)
             if links is not None:
-                seen = torch.cat([seen, _mix(seen, links[:, layer], by_member(batch.reporting))], -1)
+                seen = torch.cat([seen, _mix(seen, links[:, layer], reporting)], -1)
             hidden = hidden + contract(self._drop(gelu(expand(seen)), self.options.dropout))
+        return hidden
 
+    def _decode(self, hidden: Tensor, lead_inputs: Tensor, leads: Tensor) -> Tensor:
+        """`member, case, place, lead, output, target`."""
         shift, gain = self.condition(hidden)[:, :, None].chunk(2, -1)
-        leads = self.encode_lead(lead_inputs.flatten(1, 3)).unflatten(1, (-1, self.shape.horizon))
-        leads = gelu(leads + self.lead_vectors[:count].to(leads.dtype) + shift) * (1 + gain)
-        output = self.output(gelu(self.decode(leads.flatten(1, 2)))).float()
-        output = output.view(count, cases, places, self.shape.horizon, OUTPUTS, self.shape.targets)
-        centre = output[..., :1, :] + self.shortcut(hidden).view(*output.shape[:4], 1, -1)
-        output = torch.cat([centre, output[..., 1:, :]], -2)
-        return output.flatten(0, 1) if self.training else output
+        known, gate = self.encode_lead(lead_inputs.flatten(1, 3)).unflatten(1, (-1, len(leads))).chunk(2, -1)
+        known = known + self.lead_vectors[: len(hidden)].index_select(2, leads).to(known.dtype)
+        mixed = gelu(torch.addcmul(known + shift, shift, gate, value=0.5)) * (1 + gain)
+        output = self.output(gelu(self.decode(mixed.flatten(1, 2)))).float()
+        output = output.view(*lead_inputs.shape[:4], OUTPUTS, self.shape.targets)
+        shortcut = self.shortcut(hidden).view(*output.shape[:3], -1, 1, self.shape.targets).index_select(3, leads)
+        return torch.cat([output[..., :1, :] + shortcut, output[..., 1:, :]], -2)
 
     def _drop(self, values: Tensor, rate: float) -> Tensor:
         return fast_dropout(values, rate) if self.training and rate else values
 
-    def _inputs(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """What is known of each `case, place`, and of each `case, place, lead`."""
-        history, horizon, targets = self.shape.history, self.shape.horizon, self.shape.targets
+    def _inputs(self, batch: Batch) -> Tensor:
+        """What is known of each `case, place`."""
         with torch.autocast(batch.past.device.type, enabled=False):  # small changes drown in bfloat16
-            lags = (batch.past.mT @ self.lags).flatten(2)
-        known_now, now = batch.known[:, :, history - 1], batch.past[:, :, -1:, :targets]
-        guidance = batch.guidance[:, :, self.glimpses].flatten(2)
-        inputs = [lags, batch.state, known_now, batch.cycle[:, :, 0], guidance]
-        ahead, earlier = batch.known[:, :, history:], min(history, self.shape.per_day // 8)
-        lead_inputs = [
-            ahead[..., :-targets],
-            ahead[..., -targets:] - known_now[:, :, None, -targets:],
-            batch.known[
-                :, :, history - earlier : history - earlier + horizon, -targets - 1, None
-            ],  # the sun 3 h before
-            batch.cycle[:, :, 1:] - now,
-            batch.past[..., :targets].index_select(2, self.yesterday) - now,
-            batch.guidance[:, :, 1:],
+            lags = (batch.past.mT.contiguous() @ self.lags).flatten(2)
+        inputs = [
+            X.get("lagscale", 0.6) * lags * (1 + X.get("squash", 1.0) * lags.abs()).rsqrt(),  # so that a front does not drown the usual small changes
+            batch.state,
+            2 * batch.known[:, :, self.shape.history - 1],
+            batch.cycle[:, :, 0],
+            batch.guidance[:, :, self.glimpses].flatten(2),
+            batch.known[..., self._sun].index_select(2, self.shape.history + self.previews).relu(),
+            *(course.flatten(2) for course in self._courses(batch, self.previews)),
         ]
-        return torch.cat(inputs, -1), torch.cat(lead_inputs, -1)
+        return torch.cat(inputs, -1)
+
+    def _lead_inputs(self, batch: Batch, leads: Tensor) -> Tensor:
+        """What is known of each `case, place, lead`."""
+        rows, three_hours = self.shape.history + leads, min(self.shape.history, self.shape.per_day // 8)
+        inputs = [
+            batch.known.index_select(2, rows)[..., : -self.shape.targets],
+            batch.known[..., self._sun, None].index_select(2, rows - three_hours),
+            *self._courses(batch, leads),
+            batch.guidance.index_select(2, 1 + leads),
+        ]
+        return torch.cat(inputs, -1)
+
+    def _courses(self, batch: Batch, leads: Tensor) -> list[Tensor]:
+        """How the targets change by those leads in the climate, in the recent daily cycle, and as they did yesterday."""
+        climate, past = batch.known[..., -self.shape.targets :], batch.past[..., : self.shape.targets]
+        return [
+            climate.index_select(2, self.shape.history + leads) - climate[:, :, self.shape.history - 1, None],
+            batch.cycle.index_select(2, 1 + leads) - past[:, :, -1:],
+            past.index_select(2, self.yesterday[leads]) - past[:, :, -1:],
+        ]
+
+    @property
+    def _sun(self) -> int:
+        return self.shape.known - self.shape.targets - 1
 
     def _links(self, tiles: Tensor, learnt: Tensor) -> Tensor:
         """How much each place listens to each other, `member, layer, head, place, place`."""
@@ -122,12 +160,19 @@ class NeighbourNet(nn.Module):
         north = (lat[:, None] - lat[:, :, None]).nan_to_num() / self.spacing
         east = ((lon[:, None] - lon[:, :, None] + 180) % 360 - 180) * lat[:, :, None].deg2rad().cos()
         east = east.nan_to_num() / self.spacing
+        reach = X.get("r0", 1) * X.get("reach", 1.0) ** torch.arange(learnt.shape[2], device=tiles.device)[:, None, None]
+        east, north = east[:, None] / reach, north[:, None] / reach
         priors = [-1.5 * east.hypot(north)]
         for side in range(1, _HEADS):
             angle = 2 * math.pi * side / (_HEADS - 1)
             priors.append(-0.7 * (east - 2 * math.cos(angle)).hypot(north - 2 * math.sin(angle)))
         listener, speaker = learnt.permute(3, 0, 2, 4, 1, 5)
-        return (torch.stack(priors, 1)[:, None] + 9 * (listener @ speaker.mT)).softmax(-1)
+        return (torch.stack(priors, 2) + 9 * (listener @ speaker.mT)).softmax(-1)
+
+
+def side_leads(horizon: int) -> list[int]:
+    """The steps ahead at which every channel is forecast in training, which makes the encoding fit less noise."""
+    return sorted({-(-horizon // part) for part in (8, 4, 2, 1)})
 
 
 def _mix(hidden: Tensor, links: Tensor, reporting: Tensor) -> Tensor:
