@@ -21,6 +21,7 @@ class Budget:
     seconds: float = math.inf
     started: float = field(default_factory=time.monotonic)
     reserve: float = 0.0  # seconds that the work after the last step will take
+    settles_at: float = _HOLD_SHARE  # the share of a timed run after which its number of steps is fixed
     _loop_started: float = 0.0
 
     def elapsed(self) -> float:
@@ -30,7 +31,7 @@ class Budget:
         """The share of the full learning rate for the step after `done` steps."""
         if not done:
             self._loop_started = self.elapsed()
-        elif self.steps is None and self._clock_share() >= _HOLD_SHARE:
+        elif self.steps is None and self._clock_share() >= self.settles_at:
             self.close_after(done)
         warm = min(1.0, (done + 1) / _WARM_UP_STEPS)
         if self.steps is None:
@@ -39,10 +40,17 @@ class Budget:
         return warm * min(1.0, (self.steps - done) / (self.steps - hold + 1)) if done >= hold else warm
 
     def close_after(self, done: int) -> None:
-        """Settle on the fewest steps whose first `done` are all at the full rate."""
+        """Settle on the fewest steps whose first `done` do not depend on the run's length."""
         if self.steps is None:
-            self.steps = math.ceil(done / _HOLD_SHARE)
-            self.steps += math.floor(self.steps * _HOLD_SHARE) < done
+            self.steps = math.ceil(done / self.settles_at)
+            self.steps += math.floor(self.steps * self.settles_at) < done
+
+    def fading(self, done: int, until: float) -> float:
+        """1 as long as a timed run would not know its length, then falling to 0 at the share `until` of the run."""
+        if self.steps is None:
+            return 1.0
+        start = math.floor(self.steps * self.settles_at)
+        return min(1.0, max(0.0, 1 - (done - start) / max(1, until * self.steps - start)))
 
     def is_spent(self, done: int) -> bool:
         return self.steps is not None and done >= self.steps

@@ -24,3 +24,28 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def autocast(device: torch.device) -> torch.autocast:
+    """The precision of training: bfloat16 where it is fast. Forecasts are always made in float32."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device))
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    # Only CUDA's allocator has an exception of its own.
+    signs = ("out of memory", "can't allocate memory", "ALLOC_FAILED")
+    return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
+
+
+class Pacer:
+    """Keeps the host at most one step ahead of a GPU, which then never idles, while the clock still tells the truth."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        self._step_before: torch.cuda.Event | None = None
+
+    def end_step(self) -> None:
+        if self.device.type == "cuda":
+            waited_for, self._step_before = self._step_before, torch.cuda.current_stream().record_event()
+            if waited_for is not None:
+                waited_for.synchronize()

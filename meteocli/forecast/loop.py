@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from meteocli.errors import MeteoError
 from meteocli.forecast.budget import Budget
-from meteocli.forecast.device import has_fast_bfloat16
+from meteocli.forecast.device import Pacer, autocast
 from meteocli.forecast.model_file import Model
 from meteocli.forecast.optimisers import make_optimisers
+from meteocli.forecast.step import NextLoss, Step
 from meteocli.models.options import LoopOptions
 from meteocli.progress import task
 
@@ -37,19 +38,21 @@ def train_network(
     model: Model,
     network: nn.Module,
     budget: Budget,
-    next_loss: Callable[[], Tensor],
+    next_loss: NextLoss,
     validate: Callable[[nn.Module], float],
+    parts: int = 1,
+    before_step: Callable[[int], object] = lambda done: None,
 ) -> None:
     """Train until the budget is spent or validation stalls, and leave the best averaged weights in `network`.
 
-    `next_loss` draws a batch and returns its loss. The model gets the run's record and curves.
+    A batch runs in `parts` parts, or in more if it does not fit. The model gets the run's record and curves.
     """
     options, device = model.options, next(network.parameters()).device
     assert isinstance(options, LoopOptions)
     optimisers = make_optimisers(network, options)
-    averaged = copy.deepcopy(network).eval().requires_grad_(False)
-    autocast = torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device))
-    validate = autocast(validate)
+    # Moving the copy packs an LSTM's weights together again, as cuDNN needs them.
+    averaged = copy.deepcopy(network).to(device).eval().requires_grad_(False)
+    step, pacer, validate = Step(network, next_loss, options.batch, parts), Pacer(device), autocast(device)(validate)
     curves: dict[str, list[float]] = {"step": [], "train": [], "valid": []}
     began = budget.elapsed()
     best_loss, best_step, best_state = validate(averaged), 0, copy.deepcopy(averaged.state_dict())
@@ -59,15 +62,13 @@ def train_network(
     with task(f"Training {model.name}", 1) as update:
         while not finished:
             rate = options.learning_rate * budget.rate(done)
-            with autocast:
-                loss = next_loss()
-            network.zero_grad()
-            loss.backward()
+            before_step(done)
+            total += step()
             for optimiser in optimisers:
                 for group in optimiser.param_groups:
                     group["lr"] = rate
                 optimiser.step()
-            total += loss.detach()
+            pacer.end_step()
             done += 1
             cut_short = budget.is_overdue() and not budget.is_spent(done)
             finished = budget.is_spent(done) or cut_short
@@ -93,6 +94,8 @@ def train_network(
     network.load_state_dict(best_state)
     model.curves = curves
     model.training |= {"steps": budget.steps, "steps_run": done, "best_step": best_step, "device": device.type}
+    if device.type == "cuda":
+        model.training["cuda_graph"] = step.is_graph
 
 
 @torch.no_grad()

@@ -59,7 +59,7 @@ def test_scaling_comes_from_the_training_period_alone():
 @pytest.mark.parametrize("name", ["cnn-bilstm", "auto"])
 @pytest.mark.parametrize("bfloat16", [False, True])
 def test_it_learns_in_either_precision(name, bfloat16, monkeypatch):
-    for module in ("loop", "optimisers"):
+    for module in ("device", "optimisers"):
         monkeypatch.setattr(f"meteocli.forecast.{module}.has_fast_bfloat16", lambda device: bfloat16)
     if bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
         pytest.skip("this processor has no bfloat16")

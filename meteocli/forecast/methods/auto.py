@@ -132,10 +132,11 @@ class Auto(TrainedNetwork):
         horizon = self.model.horizon
         parts = torch.arange(min(horizon, X.get("nl", 8)), device=device)
 
-        def next_loss() -> Tensor:
+        def next_loss(splits: int) -> Tensor:
+            each = -(-per_member // splits)
             tile = torch.multinomial(pools, 1)
-            drawn = (torch.rand(options.members, per_member, device=device) * pools.gather(1, tile)).long()
-            cases = Cases(rows[tile, drawn].flatten(), places[tile[:, 0]].repeat_interleave(per_member, 0))
+            drawn = (torch.rand(options.members, each, device=device) * pools.gather(1, tile)).long()
+            cases = Cases(rows[tile, drawn].flatten(), places[tile[:, 0]].repeat_interleave(each, 0))
             batch = degraded_batch(windows, cases) if X.get("degrade", 1) else windows.batch(cases)
             # Neighbouring leads teach much the same, so a step decodes one from each part of the horizon.
             some = ((parts + torch.rand(len(parts), device=device)) * (horizon / len(parts))).long().clamp(max=horizon - 1)

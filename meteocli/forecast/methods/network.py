@@ -52,8 +52,8 @@ class TrainedNetwork(Method):
             errors = (network(batch).float() - wanted.nan_to_num()).abs() ** power
             return torch.stack([(errors * present).sum(), present.sum()])
 
-        def next_loss() -> Tensor:
-            drawn = torch.randint(len(training.issues), (options.batch,), device=windows.device)
+        def next_loss(parts: int) -> Tensor:
+            drawn = torch.randint(len(training.issues), (-(-options.batch // parts),), device=windows.device)
             total, count = losses(network, training.take(drawn))
             return total / count.clamp(min=1)
 
