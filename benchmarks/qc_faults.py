@@ -103,7 +103,8 @@ def main(folder, tuning):
     }
     if importlib.util.find_spec("titanlib"):
         rows["minas", "shifts, titanlib"] = buddy_check(minas.isel(time=period))
-    beijing = ingest(sorted(folder.glob("beijing/*.csv.gz")), stations=folder / "beijing" / "stations.csv")
+    files = sorted(folder.glob("beijing/*.csv.gz"))
+    beijing = ingest(files, stations=folder / "beijing" / "stations.csv", zone="Asia/Shanghai")
     for place, data in {"minas": minas.sel(time=slice(None, "2023")), "beijing": beijing}.items():
         rows |= {(place, fault): score(data[[name]], name, plant) for fault, (name, plant) in SPELLS.items()}
     print(pd.DataFrame(rows).T.round(3).to_string())

@@ -47,6 +47,9 @@ def plot(
         str | None,
         typer.Option("--range", metavar="LOW,HIGH", help="The ends of the colour scale, or of the first value axis."),
     ] = None,
+    units: Annotated[
+        str, typer.Option(metavar="LIST", help="Units to draw in, such as degF,knot. Default: the file's.")
+    ] = "",
     borders: Annotated[bool, typer.Option(help="Draw the borders of countries and provinces.")] = True,
     include_trained: Annotated[
         bool, typer.Option("--include-trained", help="Also score the cases that a model was trained on.")
@@ -98,6 +101,7 @@ def plot(
     options: Options = {"names": var, "stations": station, "time": time, "start": start, "end": end, "lead": lead}
     options |= {"every": every, "borders": borders, "title": title, "include_trained": include_trained}
     options |= {"point": _pair(point, "--point", "51.5,-0.1"), "limits": _pair(limits, "--range", "0,30")}
+    options["units"] = [unit.strip() for unit in units.split(",") if unit.strip()]
     sources = [_open(file) for file in dict.fromkeys(files)]
     options["obs"] = None if obs is None or obs in files else read(obs)
     if on_terminal:

@@ -12,6 +12,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from meteocli.data import units
+from meteocli.data.lazy import scaled
 from meteocli.data.names import QUANTILES, split_name, weather_names
 from meteocli.data.variables import describe
 from meteocli.errors import MeteoError, listing, suggestion
@@ -112,17 +113,15 @@ def conform_observations(data: xr.Dataset, purpose: str) -> xr.Dataset:
 
 
 def in_unit(data: xr.Dataset, name: str, unit: str) -> xr.Dataset:
-    """`name` and its companions converted to `unit`."""
+    """`name` and its companions converted to `unit`. Values stay on disk."""
     scale, offset = units.linear_map(data[name].attrs["units"], unit)
     unit, changed = units.standard(unit), {}
     for suffix in ("", "_raw", *QUANTILES, "_variance"):
         if name + suffix in data:
             array = data[name + suffix].variable
-            if suffix == "_variance":
-                values, label = array * scale**2, f"({unit})2"
-            else:
-                values, label = array * scale + offset, unit
-            changed[name + suffix] = xr.Variable(array.dims, values.data, array.attrs | {"units": label})
+            is_square = suffix == "_variance"
+            changed[name + suffix] = scaled(array, scale**2) if is_square else scaled(array, scale, offset)
+            changed[name + suffix].attrs["units"] = f"({unit})2" if is_square else unit
     return data.assign(changed)
 
 

@@ -9,10 +9,13 @@ from xarray.core import indexing
 
 from meteocli.data.files import PathLike, display_name, readable
 from meteocli.data.kinds import DIM_ORDER, conform
+from meteocli.data.lazy import Values
+from meteocli.data.names import weather_names
 from meteocli.errors import MeteoError
 
 FORMAT_VERSION = 1
 OPEN_ROWS = "open_rows"  # an attribute for the next `ingest --append` alone, so it is read into `encoding`
+CHOSEN_UNITS = "chosen_units"  # in `encoding`: those that `predict --units` wrote the file in
 _CLASSIC_SIGNATURES = (b"CDF\x01", b"CDF\x02")
 NETCDF_SIGNATURES = (*_CLASSIC_SIGNATURES, b"CDF\x05", b"\x89HDF")
 
@@ -26,6 +29,10 @@ def read(path: PathLike) -> xr.Dataset:
         raise MeteoError(f"{name} was written by a newer meteocli.", "Upgrade meteocli to read it.")
     conformed = conform(_decode_lead(data), name)
     conformed.encoding[OPEN_ROWS] = conformed.attrs.pop(OPEN_ROWS, "")
+    if "meteocli_format" in data.attrs:
+        written = {name: data[name].attrs.get("units") for name in weather_names(conformed)}
+        chosen = [unit for name, unit in written.items() if unit and unit != conformed[name].attrs["units"]]
+        conformed.encoding[CHOSEN_UNITS] = chosen
     conformed.set_close(data.close)
     return conformed
 
@@ -60,23 +67,18 @@ def _damaged(name: str, error: Exception) -> MeteoError:
     return MeteoError(f"{name} is damaged or cut short ({reason}).", "Copy it or make it again.")
 
 
-class _Values(xr.backends.BackendArray):
-    """A variable on disk, along `dims`. Damage shows only when its values are read, which can be in any stage."""
+class _Values(Values):
+    """A variable on disk. Damage shows only when its values are read, which can be in any stage."""
 
     def __init__(self, stored: xr.Variable, dims: tuple, name: str) -> None:
-        self.stored, self.dims, self.name = stored, dims, name
-        self.shape, self.dtype = tuple(stored.sizes[dim] for dim in dims), stored.dtype
+        super().__init__(stored, dims)
+        self.name = name
 
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
-        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
-
-    def _read(self, key: tuple) -> np.ndarray:
+    def read(self, key: tuple) -> np.ndarray:
         try:
-            part = self.stored.isel(dict(zip(self.dims, key, strict=True))).compute()
+            return super().read(key)
         except (OSError, RuntimeError) as error:
             raise _damaged(self.name, error) from error
-        # Turning what was read is many times faster than xarray's lazy transpose, which indexes every value.
-        return np.asarray(part.transpose(*self.dims, missing_dims="ignore").values, order="C")
 
 
 class _Store(xr.backends.NetCDF4DataStore):

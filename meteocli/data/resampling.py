@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from meteocli.data.times import DAY, day_starts, to_local
+from meteocli.data.times import DAY, day_starts, parse_span, to_local
 from meteocli.data.variables import describe, own_period
 
 # The share of a period's values that each result needs. One missing hour can hold all of a day's rain.
@@ -59,7 +59,15 @@ def covering(times: np.ndarray, source: Clock, target: Clock) -> np.ndarray:
 
 def is_sampled(name: str, target: Clock) -> bool:
     """Whether the value at each new stamp is kept as it is."""
-    return bool(own_period(name)) or (describe(name).resampling in ("state", "direction") and not target.daily)
+    if own_period(name):
+        return not adds_up(name, target)
+    return describe(name).resampling in ("state", "direction") and not target.daily
+
+
+def adds_up(name: str, target: Clock) -> bool:
+    """Whether `name` is rain over a period of its own, of which a whole number make the step."""
+    period = own_period(name)
+    return bool(period and target.step > parse_span(period) and not target.step % parse_span(period))
 
 
 def resample(name: str, values: np.ndarray, times: np.ndarray, source: Clock, target: Clock) -> tuple[np.ndarray, int]:
@@ -83,9 +91,12 @@ def resample(name: str, values: np.ndarray, times: np.ndarray, source: Clock, ta
 
     if is_sampled(name, target):
         return take(rows[1:] - 1), 0
-    lengths = np.diff(rows)
+    stride, rest = divmod(parse_span(own_period(name) or source.step), source.step)
+    if rest:
+        return take(np.full(len(stamps), -1)), 0
+    lengths, uneven = np.divmod(np.diff(rows), stride)  # 6-hour totals cannot make a day of 23 hours
     within = np.arange(lengths.max())
-    periods = take(rows[:-1, None] + within, within < lengths[:, None])
+    periods = take(rows[:-1, None] + (within + 1) * stride - 1, (within < lengths[:, None]) & (uneven == 0)[:, None])
     present = ~np.isnan(periods)
     count = present.sum(axis=1)
     enough = count >= NEEDED[how] * lengths[:, None]

@@ -1,12 +1,15 @@
 """Unit conversion, on UDUNITS."""
 
 import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
+from itertools import product
 
 import numpy as np
 
 from meteocli.data.variables import describe
-from meteocli.errors import MeteoError
+from meteocli.errors import MeteoError, UsageError
 
 # Spellings that UDUNITS lacks or takes for something else (to it, C is a coulomb and mb a millibarn).
 _SPELLINGS = {
@@ -105,3 +108,17 @@ def to_table_unit(name: str, unit: str) -> tuple[float, float]:
 def convert(values: np.ndarray, source: str, target: str) -> np.ndarray:
     scale, offset = linear_map(source, target)
     return values if (scale, offset) == (1.0, 0.0) else values * scale + offset
+
+
+def conversions(present: Mapping[str, str], wanted: Sequence[str]) -> dict[str, str]:
+    """Each variable, given with its unit, that one of the `wanted` units suits, with that unit."""
+    chosen = {}
+    for unit, name in product(wanted, present):
+        with suppress(MeteoError):
+            linear_map(present[name], unit)
+            chosen[name] = unit
+    if unknown := [
+        unit for unit in wanted if unit not in chosen.values() and not is_spelling(unit) and unit not in _SPELLINGS
+    ]:
+        raise UsageError(f"'{unknown[0]}' is not a unit.", "Write it like degF, knot, km/h, inch or inHg.")
+    return chosen

@@ -77,7 +77,7 @@ def predict_blocks(
         else None
     )
     sizes = [sites.sizes[dim] for dim in place_dims(sites)]
-    conversions = _conversions(model, units)
+    conversions = unit_table.conversions({name: model.units[name] for name in model.targets}, units)
 
     def compute(span: slice) -> dict[str, xr.Variable]:
         first = max(0, issues[span][0] + 1 - method.look_back())
@@ -195,19 +195,3 @@ def _report_inputs(
             log.warning(f"No guidance run covers {count}, so observations alone are used.")
         elif lacking[-1].any():
             log.warning(f"The guidance has nothing for {listing(np.array(ids)[lacking[-1]])}.")
-
-
-def _conversions(model: Model, units: Sequence[str]) -> dict[str, str]:
-    """Each target that one of `units` suits, with that unit."""
-    chosen = {}
-    for unit in units:
-        for name in model.targets:
-            try:
-                unit_table.linear_map(model.units[name], unit)
-            except MeteoError:
-                continue
-            chosen[name] = unit
-    unknown = [unit for unit in units if unit not in chosen.values() and not unit_table.is_spelling(unit)]
-    if unknown:
-        raise UsageError(f"'{unknown[0]}' is not a unit.", "Write it like degF, knot, km/h, inch or inHg.")
-    return chosen

@@ -189,9 +189,10 @@ def _claim(header: str, known: Mapping[str, Field], job: Job, hint: str) -> tupl
                 field = replace(field, name=f"precipitation_{_RAIN_RATES[unit.lower()]}", unit="mm")
             if _convertible(field):
                 return 3 if key(name).startswith(key(variable)) else rank, field
-            job.summary.warn(
-                f"'{unit}' is not a unit of {variable}. If '{header}' is that: --map '{name}={variable}:UNIT'"
-            )
+            if units.standard(unit) != "h":  # hours of rain are rightly no rain
+                job.summary.warn(
+                    f"'{unit}' is not a unit of {variable}. If '{header}' is that: --map '{name}={variable}:UNIT'"
+                )
             return 7, _as_it_is(header, taken=variable)
     return 7, _as_it_is(header)
 

@@ -26,6 +26,7 @@ class Job:
     listed: frozenset[str] = frozenset()  # the ids of known stations
     summary: Summary = field(default_factory=Summary)
     # What the readers learn on the way.
+    zone_is_assumed: bool = False  # neither --tz nor some file said that its stamps are UTC
     positions: list[pd.DataFrame] = field(default_factory=list)
     attrs: dict[str, dict[str, Any]] = field(default_factory=dict)  # of variables outside the table
     file_attrs: dict[str, str] = field(default_factory=dict)

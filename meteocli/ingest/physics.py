@@ -7,10 +7,11 @@ import xarray as xr
 from meteocli.data.axis import step_of
 from meteocli.data.times import HOUR
 from meteocli.errors import listing
-from meteocli.ingest.job import Job, Piece
+from meteocli.ingest.job import AmbiguousError, Job, Piece
 
 _SOLAR_PEAK = 14.5  # the hour at which the daily wave of temperature, and of ozone, crests
 _CLOCK_TOLERANCE = 3.0  # hours
+_LOPSIDED = 0.08  # of the daily wave; a week of real temperatures has 0.1 to 0.5
 
 
 def mask_calm_bearings(piece: Piece) -> None:
@@ -66,8 +67,8 @@ def sort_pressures(data: xr.Dataset, job: Job) -> xr.Dataset:
     return data
 
 
-def check_clock(data: xr.Dataset, job: Job) -> None:
-    """Warn when the daily cycle peaks far from the afternoon, as it does when local time is taken for UTC."""
+def check_clock(data: xr.Dataset, job: Job, may_stop: bool) -> None:
+    """Warn when the daily cycle peaks far from the afternoon; stop if it is plainly local time taken for UTC."""
     name = next((name for name in ("temperature", "ozone") if name in data), None)
     if not name or "station" not in data.dims or "time" not in data.dims or step_of(data) > 6 * HOUR:
         return
@@ -87,9 +88,19 @@ def check_clock(data: xr.Dataset, job: Job) -> None:
     waves = (departure * np.exp(2j * np.pi * (solar - _SOLAR_PEAK) / 24)).sum(axis=1)
     late = np.angle(waves.sum()) * 12 / np.pi
     cycle_is_clear = abs(waves.sum()) > 0.6 * np.abs(waves).sum() > 0.25 * np.abs(departure).sum()
-    if cycle_is_clear and abs(late) > _CLOCK_TOLERANCE:
-        local = f"{round(np.median(lon) / 15):+03}:00"
-        job.summary.warn(
-            f"{name} peaks at {round(_SOLAR_PEAK + late) % 24:02}:00 by the sun, not in the afternoon, so the times "
-            f"seem to be read in the wrong zone. Check --tz: local time there is near {local}."
+    if not cycle_is_clear or abs(late) <= _CLOCK_TOLERANCE:
+        return
+    offset = np.median(lon) / 15
+    peak = f"{name} peaks at {round(_SOLAR_PEAK + late) % 24:02}:00 by the sun, not in the afternoon"
+    # Sunlit air warms fast and cools slowly, which adds a half-day wave that crests two hours before the daily one.
+    lopsided = (departure * np.exp(4j * np.pi * (solar - _SOLAR_PEAK - late + 2) / 24)).sum().real / abs(waves.sum())
+    is_local = abs((late - offset + 12) % 24 - 12) < _CLOCK_TOLERANCE
+    if may_stop and name == "temperature" and per_day >= 8 and days >= 7 and is_local and lopsided > _LOPSIDED:
+        raise AmbiguousError(
+            f"The times name no zone, and look like local time: read as UTC, {peak}.",
+            f"Give their zone, by name or like --tz {round(offset):+03}:00. If they are UTC after all: --tz UTC",
         )
+    job.summary.warn(
+        f"{peak}, so the times seem to be read in the wrong zone. "
+        f"Check --tz: local time there is near {round(offset):+03}:00."
+    )

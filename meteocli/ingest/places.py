@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from meteocli.data.geo import distance_km
 from meteocli.errors import MeteoError, listing
 from meteocli.ingest.job import Job, Piece
+from meteocli.ingest.moves import latest_positions, part_sites
 
 _DATE_IN_NAME = re.compile(r"[-_ .]*(?<!\d)(?:19|20)\d\d(?:[-_T]?\d\d){0,5}(?!\d)")
-_MOVED_KM, _MOVED_M = 0.1, 5
 
 
 def name_stations(pieces: list[Piece], filenames: dict[str, str], station: str | None, job: Job) -> None:
@@ -73,21 +72,29 @@ def locate(
     }
     settled = _spellings(spelling.values(), archived, None)
     spelling = {name: settled[known] for name, known in spelling.items()}
-    ids = pd.Index(dict.fromkeys(spelling.values()))
-    numbers = dict(zip(found, ids.get_indexer([spelling[name] for name in found]), strict=True))
     for piece in pieces:
-        piece.place = np.array([numbers[name] for name in piece.ids], np.int32).take(piece.place)
+        piece.ids = [spelling[name] for name in piece.ids]
     times = np.array([bound for piece in pieces for bound in (piece.time.min(), piece.time.max())])
     first, last = (
         own if asked is None else asked.to_datetime64()
         for asked, own in zip(period, (times.min(), times.max()), strict=True)
     )
-    where = pd.DataFrame({"lat": np.nan, "lon": np.nan, "elevation": np.nan, "station_name": None}, ids)
+    span, present, latest = (first, min(last, times.max())), set(spelling.values()), []
     for table in (listed, pd.concat(job.positions) if job.positions else None):
         if table is not None:
-            own = _spellings(table["station_id"].unique(), ids, None)
+            own = _spellings(table["station_id"].unique(), present, None)
             table = table.assign(station_id=[spelling.get(name, own[name]) for name in table["station_id"]])
-            where = where.fillna(_current(table[table["station_id"].isin(ids)], first, min(last, times.max()), job))
+            table = table[table["station_id"].isin(present)]
+            listed_already = table["station_id"].isin(latest[0].dropna(subset="lat").index if latest else [])
+            table = pd.concat([table[listed_already], part_sites(pieces, table[~listed_already], span, archived, job)])
+            latest.append(latest_positions(table, span, job))
+    numbers = {name: i for i, name in enumerate(dict.fromkeys(name for piece in pieces for name in piece.ids))}
+    for piece in pieces:
+        piece.place = np.array([numbers[name] for name in piece.ids], np.int32).take(piece.place)
+    ids = pd.Index(list(numbers))
+    where = pd.DataFrame({"lat": np.nan, "lon": np.nan, "elevation": np.nan, "station_name": None}, ids)
+    for table in latest:
+        where = where.fillna(table)
     where = _checked(where, listed is not None, archived, job)
     if (grid := _as_grid(pieces, where)) is not None:
         return grid
@@ -115,25 +122,6 @@ def _spellings(found: Iterable[str], known: Iterable[str], listed: pd.DataFrame 
         matches = {name} & known or alike.get(bare(name)) or alike.get(f" {bare(name)}") or {name}
         spelling[name] = next(iter(matches)) if len(matches) == 1 else name
     return spelling
-
-
-def _current(table: pd.DataFrame, first: np.datetime64, last: np.datetime64, job: Job) -> pd.DataFrame:
-    """Each station's last position within the data's period, with a warning if it had another in that period."""
-    table = table.sort_values("since", kind="stable", na_position="first").replace({"station_name": {"": None}})
-    table = table[~(table["since"] > last) | ~table["station_id"].duplicated()]
-    table = table[~(table.groupby("station_id")["since"].shift(-1) <= first) | (table["since"] >= first)]
-    current = table.groupby("station_id")[["lat", "lon", "elevation", "station_name"]].last()
-    now = current.loc[table["station_id"]]
-    km = distance_km(table["lat"].values, table["lon"].values, now["lat"].values, now["lon"].values)
-    rise = np.nan_to_num(now["elevation"].values - table["elevation"].values)
-    moved = (km > _MOVED_KM) | (np.abs(rise) > _MOVED_M)
-    if moved.any():
-        names, i = table["station_id"][moved].unique(), moved.argmax()
-        job.summary.warn(
-            f"Stations that moved: {listing(names)} ({names[0]} by {km[i]:.1f} km and {rise[i]:+.0f} m in height). "
-            "Each is put at its latest position; --from and --to take one site's years alone."
-        )
-    return current
 
 
 def _checked(where: pd.DataFrame, has_list: bool, archived: set[str], job: Job) -> pd.DataFrame:

@@ -26,6 +26,7 @@ from meteocli.ingest.table import UNREAD_ROWS, Batch, Table
 from meteocli.ingest.values import check_usual_unit, in_table_unit, parse_numbers
 
 _UNNAMED = (["value"], ["y"])  # a lone column that does not say what it holds
+_LATEST_SITES = 50  # a ship has a position for each row
 
 
 @dataclass
@@ -63,7 +64,9 @@ class Records:
             self.fields = self._choose([headers[i] for i in self.columns])
         if self.table.decimal == ".":
             first_row = dict(enumerate(self.table.first_row))
-            self.table.numeric.update(i for i in self.columns if re.fullmatch(r"[-+\d.]*", first_row.get(i, "")))
+            numeric = [i for i in self.columns if re.fullmatch(r"[-+\d.]*", first_row.get(i, ""))]
+            if not self.wide or numeric == self.columns:  # stations' columns are joined, so they take one type
+                self.table.numeric.update(numeric)
 
     def pieces(self) -> list[Piece]:
         pieces = [piece for batch in self.table.batches for piece in self._read(batch)]
@@ -208,18 +211,20 @@ class Records:
         return [name] if name else [], np.zeros(len(batch[0]), np.int32)
 
     def _note_positions(self, piece: Piece, batch: Batch) -> None:
-        """Each station's first and last row are enough to place it and to see that it moved."""
+        """Each position that a station has in these rows, with the time of its first row there."""
         roles = [role for role in PLACE_ROLES[1:] if role in self.roles or role in self.table.facts]
         if self.wide or not roles or not piece.ids:
             return
-        place, rows = piece.row_places, np.arange(len(piece.time))
-        ends = np.full((2, len(piece.ids)), -1)
-        ends[0, place[::-1]], ends[1, place] = rows[::-1], rows
-        rows = np.unique(ends[ends >= 0])
+        keys = {"place": piece.row_places} | {role: batch[self.roles[role]] for role in roles if role in self.roles}
+        sites = (
+            pa.table(keys | {"time": piece.time}).group_by(list(keys), use_threads=False).aggregate([("time", "min")])
+        )
+        place, since = sites["place"].to_numpy(), sites["time_min"].to_numpy()
+        rows = np.flatnonzero(pd.Series(since).groupby(place).rank(method="first", ascending=False) <= _LATEST_SITES)
         cells = {role: pa.array([self.table.facts.get(role, "")] * len(rows)) for role in roles}
-        cells |= {role: batch[self.roles[role]].take(rows) for role in roles if role in self.roles}
+        cells |= {role: sites[role].combine_chunks().take(rows) for role in roles if role in self.roles}
         table = position_table([piece.ids[i] for i in place[rows]], cells, self.table)
-        self.job.positions.append(table.assign(since=piece.time[rows]))
+        self.job.positions.append(table.assign(since=since[rows]))
 
     def _report_unread(self, batch: Batch) -> None:
         """Empty rows and repeats of the header are no loss."""

@@ -45,6 +45,7 @@ class RowTimes:
         says = re.search(r"(?<![a-z])(?:utc|gmt)([-+]\d\d?(?::\d\d)?)?(?![a-z])", named, re.IGNORECASE)
         stated = self.table.facts.get("zone") or self.format.zone or (says and (says[1] or "UTC"))
         self.zone = stated or self.job.zone or self.format.usual_zone or "UTC"
+        self.zone_is_assumed = not (stated or self.job.zone or self.format.usual_zone)
         if self.zone != "UTC":
             self.job.file_attrs.setdefault("time_zone", self.zone)
         if "day_ends" in self.table.facts:
@@ -67,6 +68,7 @@ class RowTimes:
             other = self._times(batch, "mdy")[0].time
             piece.month_first = other if (np.isnat(other) == np.isnat(piece.time)).all() else None
         if not stamps.dated and not np.isnat(piece.time).all():
+            self.job.zone_is_assumed |= self.zone_is_assumed and not stamps.utc
             self.job.summary.note(f"Times are read {'in the zone that they state' if stamps.utc else f'as {zone}'}.")
         return piece
 

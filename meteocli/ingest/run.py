@@ -94,7 +94,7 @@ def ingest(
     if is_forecast(data):
         default = _DIGITS.sub("", PurePath(reading.filenames[pieces[0].source]).stem) or "guidance"
         data.attrs["model"] = inherited.get("model", default)
-    physics.check_clock(data, job)
+    physics.check_clock(data, job, may_stop=job.zone_is_assumed and archive is None)
     job.summary.check_strict()
     job.summary.show()
     log.info(_extent(data))

@@ -21,20 +21,27 @@ from meteocli.ingest.table import Table, Text
 from meteocli.ingest.values import parse_numbers
 
 COLUMNS = ["station_id", "lat", "lon", "elevation", "station_name"]
-_SINCE = ("vondatum", "begin", "from", "start", "startdate", "since", "validfrom")
+_SINCE = ("vondatum", "begin", "from", "start", "startdate", "since", "validfrom", "begindate", "date")
 # Lists with no header to cut at: a pattern for each line.
 _POSITION = r" +(?P<lat>[-+]?\d+\.\d+) +(?P<lon>[-+]?\d+\.\d+)"
 _FIXED_WIDTH = (
     rf"^(?P<station_id>[A-Z]{{2}}\w{{9}}){_POSITION} +(?P<elevation>-?\d+\.\d) ...(?P<name>.{{1,30}})",  # GHCN
     rf"^ *(?P<stations_id>\d+) (?P<since>\d{{8}}) \d{{8}} +(?P<elevation>-?\d+){_POSITION} (?P<name>.{{1,40}})",  # DWD
-    rf"^(?P<usaf>\w\d{{5}}) (?P<wban>\d{{5}}) (?P<name>.{{29}}).{{13}}{_POSITION} +(?P<elevation>[-+][\d.]+)?",  # ISD
+    rf"^(?P<usaf>\w\d{{5}}) (?P<wban>\d{{5}}) (?P<name>.{{29}}).{{13}}.?{_POSITION} +(?P<elevation>[-+][\d.]+)?",  # ISD
 )
 
 
 def read_station_list(path: PathLike, encoding: str | None = None) -> pd.DataFrame:
-    """`station_id, lat, lon, elevation, station_name`, with the latest position of a station that moved."""
-    positions = read_positions(path, Job(encoding=encoding)).sort_values("since", kind="stable", na_position="first")
-    return positions.drop_duplicates("station_id", keep="last").sort_index()[COLUMNS].reset_index(drop=True)
+    """`station_id, lat, lon, elevation, station_name`, with the latest position of a station that moved.
+
+    Undated places that share a name are all kept: the second Springfield is `Springfield (2)`.
+    """
+    rows = read_positions(path, Job(encoding=encoding)).sort_values("since", kind="stable", na_position="first")
+    has_history = rows["since"].notna().groupby(rows["station_id"]).transform("any")
+    rows = rows[~(has_history & rows.duplicated("station_id", keep="last"))].sort_index()
+    rows = rows.drop_duplicates(["station_id", "lat", "lon"])[COLUMNS].reset_index(drop=True)
+    count = rows.groupby("station_id").cumcount() + 1
+    return rows.assign(station_id=rows["station_id"].where(count == 1, rows["station_id"] + count.map(" ({})".format)))
 
 
 def read_positions(path: PathLike, job: Job) -> pd.DataFrame:
@@ -58,6 +65,8 @@ def positions_in(source: Source, job: Job) -> pd.DataFrame | None:
     batch = [pa.concat_arrays(parts) for parts in zip(*table.batches, strict=True)]
     named = dict(zip(map(key, table.headers), batch, strict=True))
     ids = batch[roles.get("station_id", 0)]
+    if ("station_id" not in roles and 0 in roles.values()) or ids.null_count == len(ids):
+        ids = pa.array([str(number + 1) if lat else "" for number, lat in enumerate(batch[roles["lat"]].to_pylist())])
     if "usaf" in named and "wban" in named:
         parts = (pc.utf8_lpad(named["usaf"], 6, "0"), pc.utf8_lpad(named["wban"], 5, "0"))
         ids = pc.binary_join_element_wise(*parts, "-")
@@ -67,10 +76,12 @@ def positions_in(source: Source, job: Job) -> pd.DataFrame | None:
     positions = position_table([plain(name or "") for name in ids.to_pylist()], cells, table)
     since = next((parse_stamps(named[name], None, source.name).time for name in _SINCE if name in named), NO_TIME)
     positions = positions.assign(since=since)
-    positions = positions[
-        (positions["station_id"] != "") & (positions["station_id"] != table.headers[roles.get("station_id", 0)])
-    ]
-    return positions
+    is_row = (positions["station_id"] != "") & (np.array(cells["lat"].to_pylist()) != table.headers[roles["lat"]])
+    for role in ("lat", "lon"):
+        texts = cells[role].filter((is_row & positions[role].isna()).values)
+        if len(unread := parse_numbers(texts)[1]):
+            job.summary.loss("Unread positions", len(unread), f"'{unread[0]}' under {role} in {source.name}")
+    return positions[is_row]
 
 
 def position_table(ids: Sequence[str], cells: Mapping[str, pa.Array], table: Table) -> pd.DataFrame:
@@ -108,7 +119,7 @@ def parse_degrees(cells: pa.Array) -> np.ndarray:
 
 def _names_a_position(cells: list[str], below: list[str]) -> bool:
     roles = {role[0] for cell in cells if (role := role_of(cell))}
-    return {"lat", "lon"} <= roles and len(cells) > 2
+    return {"lat", "lon"} <= roles
 
 
 def _fixed_width(text: str) -> Table | None:

@@ -22,7 +22,7 @@ from meteocli.ingest.summary import Summary
 Batch = list[pa.Array]
 UNREAD_ROWS = "Unread rows"
 _HEAD_LINES = 300
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d")
+_NUMBER = re.compile(r"[-+−]?[\d.,]*\d")
 
 
 @dataclass

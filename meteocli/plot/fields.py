@@ -113,4 +113,5 @@ def draw_barbs(axes: Axes, frame: xr.Dataset, ground: Basemap) -> None:
     if speed.values.ndim == 1:
         look |= {"pivot": "tip", "length": 6}
     if known.any():
-        traces.draw_wind(axes, x[known], y[known], speed.values[known], direction.values[known], **look)
+        knots = traces.in_knots(speed.values[known], frame)
+        traces.draw_wind(axes, x[known], y[known], knots, direction.values[known], **look)

@@ -68,7 +68,9 @@ def draw(request: Request, kind: str, with_fonts: bool = True) -> Figure:
         raise MeteoError(
             f"--kind {kind} needs {KINDS[kind].need.words}.", f"For these files, try: --kind {default_kind(request)}"
         )
-    for option in sorted(request.given - {*KINDS[kind].options.split(), "title", "borders", "include_trained"}):
+    for option in sorted(
+        request.given - {*KINDS[kind].options.split(), "title", "units", "borders", "include_trained"}
+    ):
         log.warning("--%s has no effect on --kind %s.", _FLAGS.get(option, option), kind)
     with style.figure(with_fonts=with_fonts) as figure:
         title, subtitle = KINDS[kind].draw(figure, request)

@@ -71,20 +71,20 @@ def value_scale(
 ) -> Scale:
     """One scale for all the frames. A few stray values go past its ends, instead of flattening the rest."""
     sample, (words, unit) = _sample(frames), describe_variable(data, name)
-    colours = _COLOURS["%"] if name.endswith("_probability") else _COLOURS.get(unit.partition("/")[0], _OTHER)
     label, base = style.with_unit(words, unit, 40), describe(split_name(data, name)[0])
+    usual = "" if name.endswith("_variance") else base.unit or unit
+    colours = _COLOURS["%"] if name.endswith("_probability") else _COLOURS.get(usual, _OTHER)
     if limits is None and name.endswith("_probability"):
         levels = np.linspace(0, 1, 11)
     elif limits is None and base.resampling == "direction" and unit == "degree":
         levels = np.linspace(0, 360, 13)
-    elif limits is None and base.name.startswith("precipitation") and unit.startswith("mm"):
-        scale = _stepped(
-            _RAIN_LEVELS[: max(6, np.searchsorted(_RAIN_LEVELS, sample.max()) + 1)], sample, colours, label
-        )
+    elif limits is None and base.name.startswith("precipitation") and usual == "mm":
+        levels = _RAIN_LEVELS if unit.startswith("mm") else _RAIN_LEVELS / 10  # inches or cm
+        scale = _stepped(levels[: max(6, np.searchsorted(levels, sample.max()) + 1)], sample, colours, label)
         return Scale(scale.cmap.with_extremes(under="white"), scale.norm, scale.extend, label)
     else:
         ends = np.quantile(sample, [0.002, 0.998])
-        if unit == "degC":  # or half a degree would run from deep blue to deep red
+        if usual == "degC":  # or half a degree would run from deep blue to deep red
             ends += np.array([-0.5, 0.5]) * max(_LEAST_DEGREES - np.ptp(ends), 0)
         levels = _levels(limits or ends, exact=limits is not None)
     return _stepped(levels, sample, colours, label)

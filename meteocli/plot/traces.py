@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.path import Path
 
 from meteocli.data.flags import Flag, observed
+from meteocli.data.kinds import unit_of
 from meteocli.data.sun import sun_height
 from meteocli.data.times import DAY
 from meteocli.data.units import convert
@@ -119,7 +120,8 @@ def _draw_bars(axes: Axes, series: xr.Dataset, name: str, slot: tuple[int, int],
     x = np.column_stack([left, left, left + width, left + width])
     y = values[:, None] * np.array([0, 1, 1, 0])
     axes.add_collection(PolyCollection(list(np.stack([x, y], axis=-1)), linewidths=0.5, snap=False, gid="bars", **look))
-    axes.update_datalim([(date2num(series["time"].values[0]), 1)])  # drizzle does not fill the panel
+    least = convert(np.ones(1), describe(name).unit, unit_of(series, name))[0]
+    axes.update_datalim([(date2num(series["time"].values[0]), least)])  # drizzle does not fill the panel
     axes.autoscale_view()
 
 
@@ -138,13 +140,17 @@ def draw_barbs(axes: Axes, series: xr.Dataset, span: np.timedelta64, height: flo
     south = float(series["lat"]) < 0
     x, y = date2num(times[shown]), np.full(len(shown), height)
     look: style.Look = {"color": colour, "transform": axes.get_xaxis_transform(), "flip_barb": south, "clip_on": False}
-    draw_wind(axes, x, y, speed[shown], direction[shown], **look)
+    draw_wind(axes, x, y, in_knots(speed[shown], series), direction[shown], **look)
     axes.plot([], [], linestyle="", marker=_BARB, markersize=13, color=style.INK, mfc="none", mew=0.8, label=_BARB_KEY)
 
 
-def draw_wind(axes: Axes, x: np.ndarray, y: np.ndarray, speed: np.ndarray, direction: np.ndarray, **look: Any) -> None:
-    """Barbs in knots, whose staffs point to where the wind comes from."""
-    knots, angle = convert(speed, "m s-1", "knot"), np.radians(np.nan_to_num(direction))
+def in_knots(speed: np.ndarray, data: xr.Dataset) -> np.ndarray:
+    return convert(speed, unit_of(data, "wind_speed"), "knot")
+
+
+def draw_wind(axes: Axes, x: np.ndarray, y: np.ndarray, knots: np.ndarray, direction: np.ndarray, **look: Any) -> None:
+    """Barbs, whose staffs point to where the wind comes from."""
+    angle = np.radians(np.nan_to_num(direction))
     shape: style.Look = {
         "length": 5.2,
         "linewidth": 0.7,

@@ -8,11 +8,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MultipleLocator
 
 from meteocli import verify
-from meteocli.data.kinds import is_grid, select_stations
+from meteocli.data.kinds import is_grid, select_stations, unit_of
 from meteocli.data.names import require_names
 from meteocli.data.times import DAY, HOUR
+from meteocli.data.units import convert, linear_map
 from meteocli.plot import selection, style, traces
 from meteocli.plot.request import Request
+from meteocli.verify.scores import ENDS
 
 _SCORES = {"mae": "Mean absolute error", "rmse": "Root mean square error", "bias": "Bias, forecast − observed"}
 _DOTS, _SAMPLE = 3000, 500_000
@@ -21,7 +23,7 @@ _DOTS, _SAMPLE = 3000, 500_000
 def error_by_lead(figure: Figure, request: Request) -> tuple[str, str]:
     name, obs, forecasts = subject(request)
     verified = verify.verify(forecasts, obs, _asked(request, name, by=("lead",)))
-    scores = verified.scores().sel(variable=name)
+    scores = _scores(verified, obs, name)
     span, symbol = (DAY, "days") if request.clock.daily else (HOUR, "h")
     leads = scores["lead"].values / span.to_timedelta64()
     apart = next((gap for gap in (1, 2, 3, 6, 12) if leads[-1] <= 7 * gap), 24 * np.ceil(leads[-1] / 24 / 7))
@@ -51,9 +53,10 @@ def scatter(figure: Figure, request: Request) -> tuple[str, str]:
     if request.lead:
         forecasts = {label: selection.with_lead(data, request.lead) for label, data in forecasts.items()}
     verified = verify.verify(forecasts, obs, _asked(request, name))
-    scores = verified.scores().sel(variable=name)
+    scores = _scores(verified, obs, name)
     count = int(scores["n"][0])
-    observed, *values = _sample_of_pairs(verified, min(1, _SAMPLE / count))
+    pairs = _sample_of_pairs(verified, min(1, _SAMPLE / count))
+    observed, *values = convert(pairs, verified.scorings[0].quantity.unit, unit_of(obs, name))
     ends = np.array([np.min([observed, *values]), np.max([observed, *values])])
     low, high = request.limits or ends + np.array([-0.03, 0.03]) * (np.ptp(ends) or 1)
     rows = -(-len(values) // 4)
@@ -97,6 +100,13 @@ def subject(request: Request) -> tuple[str, xr.Dataset, dict[str, xr.Dataset]]:
         obs = select_stations(obs, request.stations)
     require_names(obs, [name])
     return name, obs, forecasts
+
+
+def _scores(verified: verify.Verification, obs: xr.Dataset, name: str) -> xr.Dataset:
+    """In the unit that is drawn."""
+    scores = verified.scores().sel(variable=name)
+    scale = linear_map(scores["units"].item(), unit_of(obs, name))[0]
+    return scores.assign({score + end: scores[score + end] * scale for score in _SCORES for end in ENDS})
 
 
 def _asked(request: Request, name: str, by: tuple[str, ...] = ()) -> verify.Request:

@@ -30,11 +30,11 @@ _FIELD_VALUES = 16  # the times and positions that go with a field take as much 
 
 
 def observed_for(forecast: xr.Dataset, obs: xr.Dataset, name: str) -> xr.DataArray:
-    """What was observed for each value of `forecast[name]`, in its shape; NaN where that is unknown, flagged or filled.
+    """What was observed for each value of `forecast[name]`, in its shape and unit.
 
-    Stations are matched by identifier, and gridded observations are interpolated.
+    It is NaN where unknown, flagged or filled. Stations are matched by identifier, and grids are interpolated.
     """
-    forecast, obs = conform(forecast), conform_observations(obs, "Verification")
+    given, forecast, obs = forecast, conform(forecast), conform_observations(obs, "Verification")
     for data in (forecast, obs):
         require_names(data, [name])
     if is_grid(forecast) and not is_grid(obs):
@@ -45,8 +45,8 @@ def observed_for(forecast: xr.Dataset, obs: xr.Dataset, name: str) -> xr.DataArr
     values, known = np.full((*rows.shape, size_of(forecast)), np.nan), rows[rows >= 0]
     if len(known):
         values[rows >= 0] = truth.window(known.min(), known.max() + 1).observed(known)
-    values = _converted(values, unit_of(obs, name), unit_of(forecast, name))
-    return forecast[name].copy(data=values.reshape(forecast[name].shape))
+    values = _converted(values, unit_of(obs, name), unit_of(given, name))
+    return forecast[name].copy(data=values.reshape(forecast[name].shape)).assign_attrs(given[name].attrs)
 
 
 class Pairing:

@@ -1,3 +1,4 @@
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -34,3 +35,17 @@ def test_damage_among_the_values_names_the_file(cli, command):
     content.tofile("bad.nc")
     assert "bad.nc is damaged" in cli(command[0], "bad.nc", *command[1:], status=1).err
     assert not list(Path().glob("out.*"))
+
+
+def test_another_unit_is_converted_only_as_far_as_it_is_read(tmp_path):
+    data = weather.grid(days=200, shape=(20, 25))
+    data.assign(temperature=(data.temperature + 273.15).assign_attrs(units="K")).to_netcdf(tmp_path / "kelvin.nc")
+    read(tmp_path / "kelvin.nc").close()  # loads the libraries
+    tracemalloc.start()
+    with read(tmp_path / "kelvin.nc") as found:
+        frame = found.temperature[7].values
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(frame, data.temperature[7], atol=1e-4)
+    assert (frame.dtype, found.temperature.units) == (np.float32, "degC")
+    assert peak < data.temperature.nbytes / 10

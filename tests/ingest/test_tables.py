@@ -235,17 +235,17 @@ def test_station_lists(save, load):
         load(CLEAN, stations=save("id,lat,lon\n007,116,40\n", "swapped.csv"))
 
 
-def test_a_station_that_moved_is_placed_for_the_period_of_its_data(save, load, caplog):
+def test_a_station_that_moved_a_little_is_placed_for_the_period_of_its_data(save, load, caplog):
     history = (
         "Stations_id;Stationshoehe;Geogr.Breite;Geogr.Laenge;von_datum;bis_datum;Stationsname\n"
-        "  7; 100.00; 50.0; 11.0;19500101;20240313;Alt\n  7; 160.00; 50.1; 11.0;20240314;20241231;Alt\n"
+        "  7; 100.00; 50.0; 11.0;19500101;20240313;Alt\n  7; 120.00; 50.01; 11.0;20240314;20241231;Alt\n"
         "  7; 300.00; 51.0; 11.0;20250101;        ;Alt\n"
     )
     sites = save(history, "sites.txt")
     assert load(CLEAN, stations=sites, end="2024-03-13").elevation.item() == 100
     assert "moved" not in caplog.text
-    assert load(CLEAN, stations=sites).elevation.item() == 160
-    assert "by 11.1 km and +60 m" in caplog.text
+    assert load(CLEAN, stations=sites).elevation.item() == 120
+    assert "by 1.1 km and +20 m" in caplog.text
     assert read_station_list(sites).elevation.item() == 300
 
 

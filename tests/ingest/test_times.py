@@ -20,6 +20,11 @@ def test_a_step_follows_the_local_clock(load):
     assert_series(data, "temperature_max", [7, 4])
 
 
+def test_six_hour_rain_adds_up_to_a_day_once(load):
+    overlapping = table("2024-01-01 03:00", "3h", precipitation_6h=[9, 1, 9, 2, 9, 3, 9, 4, 9, 5, 9, NAN, 9, 7, 9, 8])
+    assert_series(load(overlapping, step="12h"), "precipitation_6h", [3, 7, NAN, 15])
+
+
 def test_half_a_day_makes_no_total_extreme_or_mean(load, caplog):
     ones = np.ones(60)
     data = load(table("2024-01-01 21:00", temp=np.arange(60) / 2, rain=ones, tmax=ones), step="1d", day_ends="20:00")
@@ -64,6 +69,17 @@ def test_local_time_taken_as_utc_shows_against_the_sun(load, caplog):
     assert "by the sun" not in caplog.text
     load(text)
     assert "Check --tz: local time there is near +08:00" in caplog.text
+
+
+@pytest.mark.parametrize(("lon", "zone"), [(116, "+08:00"), (-105, "-07:00")])
+def test_a_week_of_local_time_that_names_no_zone_stops_the_run(load, lon, zone):
+    hour = np.arange(240) % 24
+    warmth = np.interp(hour, [5, 10, 14, 20], [0, 8, 12, 5], period=24)  # a quick morning rise, and a slow fall
+    text = table("2024-05-01", temp=10 + warmth, lat=40, lon=lon)
+    with pytest.raises(MeteoError, match=rf"(?s)look like local time.*--tz \{zone}"):
+        load(text)
+    assert stamps(load(text, zone=zone))[0] == ("2024-04-30T16:00" if lon > 0 else "2024-05-01T07:00")
+    assert stamps(load(text, zone="UTC"))[0] == stamps(load(text.replace("time", "time_utc")))[0] == "2024-05-01T00:00"
 
 
 @pytest.mark.parametrize("step", [None, "10min", "1h", "3h"])
