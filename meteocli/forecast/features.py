@@ -15,7 +15,7 @@ from meteocli.forecast.model_file import Model
 from meteocli.forecast.series import Series
 
 _CLIP = 8.0
-_CYCLE_HALF_LIFE_DAYS = 7
+CYCLE_HALF_LIFE_DAYS = 7
 _HALF_LIVES_KEPT = 3
 
 
@@ -34,7 +34,7 @@ class Features:
 
 def memory_rows(per_day: int) -> int:
     """How far the running means reach back from the oldest row of a window."""
-    return max(_terms(_CYCLE_HALF_LIFE_DAYS) * per_day, _terms(_half_lives(per_day)[1]))
+    return max(_terms(CYCLE_HALF_LIFE_DAYS) * per_day, _terms(_half_lives(per_day)[1]))
 
 
 def build_features(model: Model, series: Series, memory: bool) -> Features:
@@ -64,9 +64,9 @@ def build_features(model: Model, series: Series, memory: bool) -> Features:
         state[..., count + index] = level / model.scaling["level_scale"][index] * (age < model.history)
         if memory:
             for block, half_life in enumerate(_half_lives(per_day), start=2):
-                state[..., block * count + index] = _running_mean(departure, half_life)
+                state[..., block * count + index] = running_mean(departure, half_life)
             if index < targets:
-                cycle[..., index] = _running_mean(departure, _CYCLE_HALF_LIFE_DAYS, stride=per_day)
+                cycle[..., index] = running_mean(departure, CYCLE_HALF_LIFE_DAYS, stride=per_day)
     delay = None
     if series.delays:
         delay = empty(count).short()
@@ -114,7 +114,7 @@ def _terms(half_life: float) -> int:
     return int(2 ** math.ceil(math.log2(_HALF_LIVES_KEPT * half_life)))
 
 
-def _running_mean(values: Tensor, half_life: float, stride: int = 1) -> Tensor:
+def running_mean(values: Tensor, half_life: float, stride: int = 1) -> Tensor:
     """An exponentially weighted mean of every `stride`th earlier row, cut off so that it needs a bounded past."""
     sums = torch.stack([values.nan_to_num(), (~values.isnan()).float()])
     terms = 1
