@@ -39,6 +39,7 @@ class Model:
     scaling: dict[str, list[Any]] = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)
     curves: dict[str, list[float]] = field(default_factory=dict)
+    importances: dict[str, float] = field(default_factory=dict)  # of each candidate input, where a forest chose
     made_by: str = ""
     arrays: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
 

@@ -19,10 +19,13 @@ class Batch(NamedTuple):
     reporting: Tensor  # 1 where the place has observed a target within the history
     place: Tensor  # each place's index
 
+    def weather(self) -> Tensor:
+        """Each step's departures, then their changes since the step before."""
+        return torch.cat([self.past, 3 * self.past.diff(dim=2, prepend=self.past[:, :, :1])], -1)
+
     def sequence(self) -> Tensor:
-        """The history for networks that read it step by step: departures, their changes, and what was known."""
-        changes = self.past.diff(dim=2, prepend=self.past[:, :, :1])
-        return torch.cat([self.past, 3 * changes, self.known[:, :, : self.past.shape[2]]], -1)
+        """The history for networks that read it step by step: the weather, and what was known."""
+        return torch.cat([self.weather(), self.known[:, :, : self.past.shape[2]]], -1)
 
 
 @dataclass(frozen=True)
@@ -40,3 +43,13 @@ class Shape:
     @property
     def places(self) -> int:
         return len(self.positions)
+
+    @property
+    def weather(self) -> int:
+        """The width of `Batch.weather`."""
+        return 2 * self.channels
+
+    @property
+    def sequence(self) -> int:
+        """The width of `Batch.sequence`."""
+        return self.weather + self.known

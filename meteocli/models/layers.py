@@ -41,3 +41,25 @@ def fast_dropout(values: Tensor, rate: float) -> Tensor:
     threshold = round(rate * 256)
     kept = words.view(torch.uint8)[: values.numel()].view(values.shape) >= threshold
     return values * kept.view(torch.uint8).to(values.dtype).mul_(256 / (256 - threshold))
+
+
+class Dropout(nn.Module):
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+
+    def forward(self, values: Tensor) -> Tensor:
+        return fast_dropout(values, self.rate) if self.training and self.rate else values
+
+
+def read_out(inputs: int, outputs: int) -> nn.Linear:
+    """A last layer that starts small, so that an untrained network forecasts about its baseline."""
+    layer = nn.Linear(inputs, outputs)
+    with torch.no_grad():
+        layer.weight.mul_(0.1)
+        layer.bias.zero_()
+    return layer
+
+
+def feed_forward(width: int, hidden: int, dropout: float) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(width, hidden), nn.GELU(), Dropout(dropout), nn.Linear(hidden, width))

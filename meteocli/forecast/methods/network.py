@@ -1,12 +1,15 @@
 """Networks that forecast each place from its own past."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from meteocli.data.variables import describe
 from meteocli.errors import MeteoError
+from meteocli.forecast.channels import target_channels
 from meteocli.forecast.device import choose_device
 from meteocli.forecast.loop import seeded, train_network
 from meteocli.forecast.method import Forecast, Job, Method
@@ -14,11 +17,15 @@ from meteocli.forecast.model_file import Model
 from meteocli.forecast.scaling import fit_scaling
 from meteocli.forecast.series import Series
 from meteocli.forecast.windows import Cases, Windows, spread_evenly
+from meteocli.models.inputs import Batch
 from meteocli.models.options import NetworkOptions
 from meteocli.models.zoo import find_entry
 
-_VALIDATION_CASES = 12_000
+_VALIDATION_CASES = range(64, 12_000)
+_VALIDATION_VALUES = 48_000  # cases × leads
+_VALIDATION_WORK = 2e10  # cases × steps × weights
 _WINDOW_STEPS_AT_ONCE = 150_000
+_NETWORK_COPIES = 8  # a network's states are several times as wide as its window
 _PREFIX = "network."
 
 
@@ -36,21 +43,24 @@ class TrainedNetwork(Method):
             if job.earlier is None:
                 windows.fit_baseline(training)
             network = self.build(windows)
-            self.learn(network, windows, training, spread_evenly(validation, _VALIDATION_CASES), job)
+            self.learn(network, windows, training, spread_evenly(validation, self._validation_size(network)), job)
         self.keep(network)
         return self.model
 
     def learn(self, network: nn.Module, windows: Windows, training: Cases, validation: Cases, job: Job) -> None:
         options = self.model.options
         assert isinstance(options, NetworkOptions)
-        power = 2 if options.loss == "mse" or (options.loss == "auto" and self.model.horizon == 1) else 1
+        # The least absolute error in rain comes from never forecasting any.
+        totals = [describe(name).resampling == "total" for name, _ in target_channels(self.model.targets)]
+        by_default = [total or self.model.horizon == 1 for total in totals]
+        squared = torch.tensor(by_default if options.loss == "auto" else options.loss == "mse", device=windows.device)
 
         def losses(network: nn.Module, cases: Cases) -> Tensor:
-            batch = windows.batch(cases)
+            output, batch = self.run(network, windows, cases)
             wanted = windows.wanted(cases, batch)
             present = ~wanted.isnan()
-            errors = (network(batch).float() - wanted.nan_to_num()).abs() ** power
-            return torch.stack([(errors * present).sum(), present.sum()])
+            errors = output.float() - wanted.nan_to_num()
+            return torch.stack([(errors.square().where(squared, errors.abs()) * present).sum(), present.sum()])
 
         def next_loss(parts: int) -> Tensor:
             drawn = torch.randint(len(training.issues), (-(-options.batch // parts),), device=windows.device)
@@ -58,22 +68,43 @@ class TrainedNetwork(Method):
             return total / count.clamp(min=1)
 
         def validate(network: nn.Module) -> float:
-            total, count = torch.stack([losses(network, part) for part in self.parts(validation)]).sum(0)
+            parts = self.parts(validation, _NETWORK_COPIES)
+            total, count = torch.stack([losses(network, part) for part in parts]).sum(0)
             return float(total / count)
 
         train_network(self.model, network, job.budget, next_loss, validate)
 
+    def run(self, network: nn.Module, windows: Windows, cases: Cases) -> tuple[Tensor, Batch]:
+        """The network's output for `cases`, and their batch."""
+        batch = windows.batch(cases)
+        return network(batch), batch
+
+    def restored(self, network: nn.Module, windows: Windows, cases: Cases) -> Tensor:
+        """The forecast, `case, place, lead, target channel`, in the channels' own units."""
+        output, batch = self.run(network, windows, cases)
+        return windows.restore(output, cases, batch)
+
     def forecast(self, series: Series, issues: np.ndarray) -> Forecast:
         windows = Windows(self.model, series, choose_device(self.device))
-        network = self.build(windows).eval()
-        every = torch.cartesian_prod(torch.tensor(issues), torch.arange(series.places)).to(windows.device)
-        results = []
-        with torch.inference_mode():
-            for cases in self.parts(Cases(every[:, 0], every[:, 1:])):
-                batch = windows.batch(cases)
-                results.append(windows.restore(network(batch), cases, batch).cpu())
-        values = torch.cat(results).view(len(issues), series.places, self.model.horizon, -1)
-        return windows.as_variables(values.transpose(1, 2).numpy())
+        return windows.as_variables(self.everywhere(self.restored, windows, issues))
+
+    @torch.inference_mode()
+    def everywhere(
+        self, compute: Callable[[nn.Module, Windows, Cases], Tensor], windows: Windows, issues: np.ndarray
+    ) -> np.ndarray:
+        """What `compute` gives for every place, as `issue, lead, place, ...`."""
+        network, places = self.build(windows).eval(), windows.shape.places
+        every = torch.cartesian_prod(torch.tensor(issues), torch.arange(places)).to(windows.device)
+        parts = self.parts(Cases(every[:, 0], every[:, 1:]), _NETWORK_COPIES)
+        values = torch.cat([compute(network, windows, cases)[:, 0].cpu() for cases in parts])
+        return values.unflatten(0, (len(issues), places)).transpose(1, 2).numpy()
+
+    def using_only(self, names: Sequence[str], job: Job) -> Job:
+        """The job without the other variables, which the model will then not ask for."""
+        self.model.variables = [name for name in self.model.variables if name in names]
+        self.model.units = {name: unit for name, unit in self.model.units.items() if name in names}
+        values = {name: job.series.values[name] for name in self.model.variables}
+        return replace(job, series=replace(job.series, values=values))
 
     def build(self, windows: Windows) -> nn.Module:
         """The network, with the model's weights if it has any."""
@@ -103,6 +134,12 @@ class TrainedNetwork(Method):
         rows = slice(max(0, first), max(0, end - horizon))
         usable[rows] = observed[rows] & (counts[horizon:][rows] > counts[rows])
         return usable
+
+    def _validation_size(self, network: nn.Module) -> int:
+        """Long horizons and large networks are validated on fewer cases, or validating would take most of the time."""
+        work = self.model.history * max(1, sum(weights.numel() for weights in network.parameters()))
+        size = min(_VALIDATION_VALUES / self.model.horizon, _VALIDATION_WORK / work)
+        return int(np.clip(size, _VALIDATION_CASES.start, _VALIDATION_CASES.stop))
 
     def _cases(self, series: Series, first: int, end: int, device: torch.device, period: str) -> Cases:
         issues, places = np.nonzero(self.usable(series, first, end))
