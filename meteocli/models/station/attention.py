@@ -26,6 +26,19 @@ def renyi_divergence(scores: Tensor, order: float) -> Tensor:
     return math.log(scores.shape[-1]) + spread
 
 
+def attend(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor | None, scale: float | None) -> Tensor:
+    if queries.device.type != "cpu":
+        return scaled_dot_product_attention(queries, keys, values, visible, scale=scale)
+    # On a CPU, the fused kernel's gradient takes up to ten times as long in bfloat16 as these products in float32.
+    with torch.autocast("cpu", enabled=False):
+        queries, keys, values_ = (
+            part.to(torch.float32, memory_format=torch.contiguous_format) for part in (queries, keys, values)
+        )
+        scores = queries * (scale or queries.shape[-1] ** -0.5) @ keys.mT
+        scores = scores if visible is None else scores + torch.where(visible, 0.0, -torch.inf)
+        return (scores.softmax(-1) @ values_).to(values.dtype)
+
+
 def sparse_attention(
     queries: Tensor, keys: Tensor, values: Tensor, activity: Tensor, active: int, causal: bool, scale: float | None
 ) -> Tensor:
@@ -34,7 +47,7 @@ def sparse_attention(
     chosen = order[..., :active, None].expand(-1, -1, -1, values.shape[-1])
     steps = torch.arange(keys.shape[2], device=keys.device)
     visible = steps <= chosen[..., :1] if causal else None
-    attended = scaled_dot_product_attention(queries.gather(2, chosen), keys, values, visible, scale=scale)
+    attended = attend(queries.gather(2, chosen), keys, values, visible, scale)
     lazy = values.cumsum(2) / (steps[:, None] + 1) if causal else values.mean(2, keepdim=True).expand_as(queries)
     lazy = lazy.to(attended.dtype)
     # A query that only just made the cut fades in, or a rounding error could change the forecast by a jump.
@@ -66,7 +79,8 @@ class Attention(nn.Module):
             for part in (self.query(states), self.key(memory), self.value(memory))
         )
         if self.activity is None or self.active >= len(states):
-            found = scaled_dot_product_attention(queries, keys, values, is_causal=self.causal, scale=self.scale)
+            visible = states.new_ones(len(states), len(states), dtype=torch.bool).tril() if self.causal else None
+            found = attend(queries, keys, values, visible, self.scale)
         else:
             activity = self.activity(queries.detach(), keys.detach())
             found = sparse_attention(queries, keys, values, activity, self.active, self.causal, self.scale)

@@ -94,15 +94,19 @@ class Decomposition(nn.Module):
 
     def __init__(self, length: int, cycle: int, experts: int) -> None:
         super().__init__()
-        averages = np.concatenate([moving_average(length, max(2, cycle >> expert)) for expert in range(experts)])
+        averages = np.stack([moving_average(length, max(2, cycle >> expert)) for expert in range(experts)])
         self.register_buffer("averages", torch.tensor(averages).float(), persistent=False)
-        self.gate = nn.Parameter(torch.zeros(2, experts, 1, 1, 1)) if experts > 1 else None
+        self.gate = nn.Parameter(torch.zeros(experts - 1, 2))
 
     def forward(self, states: Tensor) -> tuple[Tensor, Tensor]:
-        trend = steps.over_time(self.averages, states).to(states.dtype)
-        if self.gate is not None:
-            slope, offset = self.gate.to(states.dtype)
-            trend = ((slope * states + offset).softmax(0) * trend.view(-1, *states.shape)).sum(0)
+        trend, *others = (steps.over_time(average, states).to(states.dtype) for average in self.averages)
+        # The softmax takes in one average at a time, which is several times as fast. The first one's logit is 0.
+        logits: list[Tensor] = []
+        for other, (slope, offset) in zip(others, self.gate.to(states.dtype), strict=True):
+            logit = slope * states + offset
+            before = nn.functional.softplus(torch.stack(logits).logsumexp(0)).to(states.dtype) if logits else None
+            trend = trend.lerp(other, (logit if before is None else logit - before).sigmoid())
+            logits.append(logit)
         return states - trend, trend
 
 

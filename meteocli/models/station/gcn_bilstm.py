@@ -47,8 +47,8 @@ class GcnBilstm(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         weights = self.weights[batch.place[:, 0]] * batch.reporting[:, 1:]
         weights = weights / weights.sum(1, keepdim=True).clamp(min=1e-6)
-        with torch.autocast(weights.device.type, enabled=False):  # small changes drown in bfloat16
-            around = torch.einsum("cp,cpsf->csf", weights, batch.past[:, 1:])[:, None]
+        # Not a matrix product, which would run in bfloat16 and drown the small changes from step to step.
+        around = (weights[..., None, None] * batch.past[:, 1:]).sum(1, keepdim=True)
         both = batch._replace(past=torch.cat([batch.past[:, :1], around], -1)).weather()
         known = batch.known[:, :1, : both.shape[2]]
         return self.recurrent.read(torch.cat([self.convolution(both).relu(), known], -1))

@@ -11,17 +11,18 @@ from meteocli.models.station.options import InformerOptions
 
 
 class SampledSparsity(nn.Module):
-    """max(q·k) - Σ(q·k) / keys, over a sample of the keys. Forecasts always use one sample, which is saved."""
+    """max(q·k) - Σ(q·k) / keys, over a sample of keys for each query. Forecasts always use one sample, which is saved."""
 
     sample: Tensor
 
     def __init__(self, keys: int, count: int) -> None:
         super().__init__()
-        self.register_buffer("sample", torch.randperm(keys)[:count].clone())
+        self.register_buffer("sample", torch.randint(keys, (keys, count)))
 
     def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
         sample = torch.randint_like(self.sample, keys.shape[2]) if self.training else self.sample
-        scores = (queries @ keys.index_select(2, sample).mT).float()
+        # One product of all pairs is faster than gathering each query's own keys.
+        scores = (queries @ keys.mT).gather(-1, sample.expand(*queries.shape[:2], -1, -1)).float()
         return scores.amax(-1) - scores.sum(-1) / keys.shape[2]
 
 
