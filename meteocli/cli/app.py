@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from meteocli import __version__
-from meteocli.cli import demo, evaluate, grid, info, ingest, models, plot, predict, qc, train
+from meteocli.cli import compare, demo, evaluate, grid, info, ingest, models, plot, predict, qc, train
 from meteocli.errors import MeteoError
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ for command in (
     train.train,
     predict.predict,
     evaluate.evaluate,
+    compare.compare,
     plot.plot,
     info.info,
     models.models,

@@ -12,13 +12,13 @@ def info(file: Annotated[str, typer.Argument(metavar="FILE", help="A data, forec
     from meteocli.data.files import readable
     from meteocli.data.summary import summarise, variable_rows
     from meteocli.forecast.model_file import is_model_file, read_model
-    from meteocli.forecast.summary import summarise_model
+    from meteocli.forecast.summary import importance_rows, summarise_model
 
     with readable(file) as path:
         source = file if path == Path(file) else path  # so that a message names what the user typed
         if is_model_file(path):
             model = read_model(source)
-            facts, rows, history = summarise_model(model), [], model.made_by
+            facts, rows, history = summarise_model(model), importance_rows(model), model.made_by
         else:
             data = read(source)
             facts, rows, history = summarise(data), variable_rows(data), data.attrs.get("history", "")

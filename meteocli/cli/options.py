@@ -32,6 +32,10 @@ Targets = Annotated[
     typer.Option("--target", metavar="NAME", help="What to forecast; may be repeated. Default: temperature."),
 ]
 Horizon = Annotated[str | None, typer.Option(metavar="SPAN", help="How far ahead. Default: 24h; daily data 7d.")]
+History = Annotated[
+    str | None, typer.Option(metavar="SPAN", help="How much of the past goes in. Default: 48h; daily data 30d.")
+]
+Seed = Annotated[int, typer.Option(metavar="N", min=0, max=2**63 - 1, help="Seed of the random numbers.")]
 Guidance = Annotated[str | None, typer.Option(metavar="FILE", help="A weather model's forecasts, from ingest.")]
 Device = Annotated[str, typer.Option("--device", metavar="auto|cpu|cuda|mps", help="Where networks run.")]
 Settings = Annotated[

@@ -78,6 +78,8 @@ def plot(
     qc            a series with the values that qc flagged
     variogram     the variogram that grid fits
     training      a model's losses during training
+    importances   each input's importance to the random forest of an rf- model
+    components    a forecast from predict --components, added up part by part
 
     \b
     meteocli plot forecast.nc --obs clean.nc --station JFK -o meteogram.png

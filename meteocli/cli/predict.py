@@ -26,6 +26,9 @@ def predict(
     target: Targets = None,
     horizon: Horizon = None,
     settings: Settings = None,
+    components: Annotated[
+        bool, typer.Option("--components", help="Also write the eight parts that add up to an atfsas forecast.")
+    ] = False,
     device: Device = "auto",
     table: Annotated[bool, typer.Option("--table", help="Show the table even when the output is redirected.")] = False,
     append: Append = False,
@@ -48,6 +51,8 @@ def predict(
     path = None if only_table else out.destination(output, append)
     if start and (table or only_table):
         raise UsageError("A table shows one forecast, and --from issues many.", "Write them with -o FILE.nc.")
+    if components and only_table:
+        raise UsageError("The table has no room for components.", "Write them with -o FILE.nc or -o FILE.csv.")
     if table and path == "-":
         raise UsageError("--table and the data cannot share standard output.", "Write the data with -o FILE.nc.")
     is_name = model.lower() in ZOO or not (model == "-" or Path(model).suffix or Path(model).exists())
@@ -64,6 +69,7 @@ def predict(
         targets=target or (),
         horizon=horizon,
         settings=parse_settings(settings),
+        components=components,
         device=device,
     )
     if table or only_table:

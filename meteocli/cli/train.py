@@ -3,7 +3,18 @@ from typing import Annotated
 
 import typer
 
-from meteocli.cli.options import Device, Guidance, Horizon, Input, Settings, Targets, complete_model, parse_settings
+from meteocli.cli.options import (
+    Device,
+    Guidance,
+    History,
+    Horizon,
+    Input,
+    Seed,
+    Settings,
+    Targets,
+    complete_model,
+    parse_settings,
+)
 
 
 def train(
@@ -18,9 +29,7 @@ def train(
         str, typer.Option("--output", "-o", metavar="OUT", help="The model file to write (.safetensors).")
     ],
     target: Targets = None,
-    history: Annotated[
-        str | None, typer.Option(metavar="SPAN", help="How much of the past goes in. Default: 48h; daily data 30d.")
-    ] = None,
+    history: History = None,
     horizon: Horizon = None,
     valid_from: Annotated[
         str | None, typer.Option(metavar="T", help="Start of the validation period. Default: the last fifth.")
@@ -34,7 +43,7 @@ def train(
         int | None,
         typer.Option(metavar="N", help="Plan for this many steps instead; with the seed, it fixes the result."),
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**63 - 1, help="Seed of the random numbers.")] = 0,
+    seed: Seed = 0,
     device: Device = "auto",
     preset: Annotated[str | None, typer.Option(metavar="NAME", help="Named settings, such as paper.")] = None,
     settings: Settings = None,

@@ -8,7 +8,7 @@ import xarray as xr
 from meteocli.data.axis import is_daily
 from meteocli.data.flags import Flag
 from meteocli.data.kinds import unit_of
-from meteocli.data.names import QUANTILES, split_name
+from meteocli.data.names import COMPONENTS, QUANTILES, split_name
 from meteocli.data.variables import describe
 
 COORDINATE_ATTRS: dict[str, dict[str, str]] = {
@@ -52,6 +52,8 @@ def variable_attrs(data: xr.Dataset, name: str) -> dict[str, Any]:
         attrs["long_name"] += " before quality control"
     elif suffix in QUANTILES:
         attrs["long_name"] += f", {QUANTILES[suffix] * 100:.0f}th percentile"
+    elif suffix in COMPONENTS:
+        attrs["long_name"] += f", component: {COMPONENTS[suffix]}"
     elif suffix == "_variance":
         attrs = {"long_name": f"kriging variance of {variable.label}", "units": unit and f"({unit})2"}
     elif suffix == "_probability":

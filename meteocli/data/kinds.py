@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from meteocli.data import units
 from meteocli.data.lazy import scaled
-from meteocli.data.names import QUANTILES, split_name, weather_names
+from meteocli.data.names import COMPONENTS, QUANTILES, split_name, weather_names
 from meteocli.data.variables import describe
 from meteocli.errors import MeteoError, listing, suggestion
 
@@ -116,11 +116,12 @@ def in_unit(data: xr.Dataset, name: str, unit: str) -> xr.Dataset:
     """`name` and its companions converted to `unit`. Values stay on disk."""
     scale, offset = units.linear_map(data[name].attrs["units"], unit)
     unit, changed = units.standard(unit), {}
-    for suffix in ("", "_raw", *QUANTILES, "_variance"):
+    for suffix in ("", "_raw", *QUANTILES, *COMPONENTS, "_variance"):
         if name + suffix in data:
             array = data[name + suffix].variable
             is_square = suffix == "_variance"
-            changed[name + suffix] = scaled(array, scale**2) if is_square else scaled(array, scale, offset)
+            shift = 0 if suffix in list(COMPONENTS)[1:] else offset  # all but the first are differences
+            changed[name + suffix] = scaled(array, scale**2) if is_square else scaled(array, scale, shift)
             changed[name + suffix].attrs["units"] = f"({unit})2" if is_square else unit
     return data.assign(changed)
 

@@ -8,7 +8,10 @@ from meteocli.errors import MeteoError, suggestion
 
 QUANTILES = {"_p10": 0.1, "_p90": 0.9}
 QC_SUFFIXES = ("_raw", "_qc", "_qc_delay")
-SUFFIXES = (*QC_SUFFIXES, *QUANTILES, "_variance", "_probability")
+# They add up to a forecast, in this order.
+COMPONENTS = {"_part_mean": "recent mean", "_part_seasonal": "seasonal part"}
+COMPONENTS |= {f"_part_trend{number}": f"trend {number}" for number in range(1, 7)}
+SUFFIXES = (*QC_SUFFIXES, *QUANTILES, *COMPONENTS, "_variance", "_probability")
 DATA_AGE = "data_age"
 
 
@@ -25,6 +28,10 @@ def weather_names(data: xr.Dataset) -> list[str]:
     series_dim = "lead" if "lead" in data.dims else "time"
     names = [str(name) for name, array in data.data_vars.items() if series_dim in array.dims and array.ndim > 1]
     return [name for name in names if not split_name(data, name)[1] and name != DATA_AGE]
+
+
+def names_with_components(data: xr.Dataset) -> list[str]:
+    return [name for name in weather_names(data) if all(name + suffix in data for suffix in COMPONENTS)]
 
 
 def with_companions(data: xr.Dataset, names: Sequence[str]) -> xr.Dataset:

@@ -43,3 +43,7 @@ class Method:
     def forecast(self, series: Series, issues: np.ndarray) -> Forecast:
         """Forecasts issued at the rows `issues`, each from that row and those before it alone."""
         raise NotImplementedError
+
+    def components(self, series: Series, issues: np.ndarray) -> Forecast:
+        """The parts that add up to `forecast`, for a model that `has_components`."""
+        raise NotImplementedError

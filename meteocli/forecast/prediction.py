@@ -14,19 +14,20 @@ from meteocli.data import units as unit_table
 from meteocli.data.axis import step_of, time_attrs
 from meteocli.data.blocks import Blocks, block_length
 from meteocli.data.kinds import conform_observations, in_unit, is_grid, place_dims, select_stations, station_ids
-from meteocli.data.names import DATA_AGE, require_names, split_name, weather_names, with_companions
+from meteocli.data.names import COMPONENTS, DATA_AGE, require_names, split_name, weather_names, with_companions
 from meteocli.data.times import HOUR, Span, When, format_span
 from meteocli.errors import MeteoError, UsageError, listing
+from meteocli.forecast.channels import is_direction
 from meteocli.forecast.guidance import align_guidance
 from meteocli.forecast.issues import choose_issues
-from meteocli.forecast.method import Method
+from meteocli.forecast.method import Forecast, Method
 from meteocli.forecast.model_file import Model
 from meteocli.forecast.physical import make_physical
 from meteocli.forecast.places import at_places, match_places
 from meteocli.forecast.series import Series, load_series
 from meteocli.forecast.training import new_model
 from meteocli.forecast.updating import check_step
-from meteocli.models.zoo import find_entry
+from meteocli.models.zoo import ZOO, find_entry
 
 log = logging.getLogger(__name__)
 _Options = ParamSpec("_Options")
@@ -46,14 +47,18 @@ def predict_blocks(
     targets: Sequence[str] = (),
     horizon: Span | None = None,
     settings: dict[str, str] | None = None,
+    components: bool = False,
     device: str = "auto",
 ) -> Blocks:
     """Forecast from the newest observations, from those known `at` a time, or at every step from `start` to `end`.
 
     `model` is a trained model, or the name of one that needs no training, with `targets`, `horizon` and `settings`.
+    `components` adds the parts that add up to the forecast, such as `temperature_part_mean`.
     """
     data = conform_observations(data, "A forecast")
     model = _resolve(model, data, targets, horizon, settings or {})
+    if components:
+        _check_components(model)
     if guidance is not None and not model.guidance:
         log.warning(f"This {model.name} model does not use guidance, so it is ignored.")
     if find_entry(model.name).needs_training:
@@ -89,6 +94,8 @@ def predict_blocks(
         if span.stop == len(issues):
             _report_inputs(method, series, rows, ages, [] if is_grid(sites) else station_ids(sites))
         values = make_physical(method.forecast(series, rows), model.targets, model.floors)
+        if components:
+            values |= _adding_up(method.components(series, rows), values)
         dims, shape = ("issue_time", "lead", *place_dims(sites)), (len(rows), model.horizon, *sizes)
         result = xr.Dataset({name: (dims, array.astype(np.float32).reshape(shape)) for name, array in values.items()})
         for name, array in result.data_vars.items():
@@ -110,7 +117,8 @@ def predict_blocks(
 
     # Sized by the rows that a block reads as well as by what it writes.
     stride = max(1, int(np.diff(issues).mean())) if len(issues) > 1 else 1
-    length = block_length(int(np.prod(sizes)) * max(model.horizon * len(model.targets), stride * len(model.variables)))
+    written = model.horizon * len(model.targets) * (1 + components * len(COMPONENTS))
+    length = block_length(int(np.prod(sizes)) * max(written, stride * len(model.variables)))
     return Blocks(frame if shown is None else shown.drop_vars("position"), "issue_time", length, compute, "Forecasting")
 
 
@@ -138,6 +146,21 @@ def _resolve(
             f"{entry.name} must be trained first.", f"Run: meteocli train {entry.name} IN -o model.safetensors"
         )
     return replace(new_model(entry.name, data, targets, None, horizon), options=entry.configured(None, settings))
+
+
+def _check_components(model: Model) -> None:
+    if not find_entry(model.name).has_components:
+        having = listing(name for name, entry in ZOO.items() if entry.has_components)
+        raise UsageError(f"{model.name}'s forecast has no components.", f"Leave out --components, or train {having}.")
+    if all(map(is_direction, model.targets)):
+        raise UsageError("A direction is no sum, so it has no components.", "Leave out --components.")
+
+
+def _adding_up(parts: Forecast, forecast: Forecast) -> Forecast:
+    """Where a forecast was held within its physical bounds, the last component takes the difference."""
+    *others, last = COMPONENTS
+    totals = {name: values for name, values in forecast.items() if name + last in parts}
+    return parts | {name + last: total - sum(parts[name + part] for part in others) for name, total in totals.items()}
 
 
 def _check_variables(model: Model, data: xr.Dataset) -> None:

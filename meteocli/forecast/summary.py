@@ -30,3 +30,10 @@ def summarise_model(model: Model) -> dict[str, str]:
     facts["options"] = " ".join(f"{name}={value}" for name, value in vars(model.options).items())
     facts["numbers stored"] = f"{sum(array.size for array in model.arrays.values()):,}"
     return {name: fact for name, fact in facts.items() if fact}
+
+
+def importance_rows(model: Model) -> list[dict[str, object]]:
+    return [
+        {"input": name, "importance": share, "used": "yes" if name in model.variables else ""}
+        for name, share in model.importances.items()
+    ]

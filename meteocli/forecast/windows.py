@@ -90,6 +90,10 @@ class Windows:
         """A network's output in the target channels' own units."""
         return self.in_units(self.baseline(batch) + output * self.error, cases)
 
+    def climate_before(self, cases: Cases) -> Tensor:
+        """The targets' climate over the history."""
+        return self._cut("climate", cases, 1 - self.shape.history, self.shape.history)
+
     def in_units(self, departures: Tensor, cases: Cases) -> Tensor:
         return self._cut("climate", cases, 1, self.shape.horizon) + departures * self.scale
 

@@ -22,6 +22,7 @@ class Entry:
     source: str = ""
     needs_training: bool = True
     takes_guidance: bool = False
+    has_components: bool = False
     own_history: bool = False  # it looks back as far as it likes, and --history is only the least that it must be given
 
     def load_method(self) -> Any:

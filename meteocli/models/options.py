@@ -39,7 +39,7 @@ class LoopOptions(Options):
 
 @dataclass(frozen=True)
 class NetworkOptions(LoopOptions):
-    loss: str = option("auto", "auto is mse one step ahead, and mae beyond", among=("auto", "mae", "mse"))
+    loss: str = option("auto", "auto is mse for rain and one step ahead, else mae", among=("auto", "mae", "mse"))
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 
 from meteocli.data.flags import is_checked
 from meteocli.data.kinds import is_grid
+from meteocli.data.names import names_with_components
 from meteocli.errors import MeteoError, UsageError, suggestion
-from meteocli.plot import error_maps, fits, maps, meteogram, records, style, verification
+from meteocli.plot import components, error_maps, fits, importances, maps, meteogram, records, style, verification
 from meteocli.plot.request import Options, Request, Sources
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,12 @@ _STATIONS = Need("station observations", lambda request: request.station_obs is 
 _PAIRS = Need("a forecast and --obs FILE", lambda request: request.forecasts and request.observations)
 _CHECKED = Need("a file from meteocli qc", lambda request: any(map(is_checked, request.observations)))
 _MODEL = Need("a model file from meteocli train", lambda request: request.models)
+_FOREST = Need(
+    "an rf-lstm or rf-cnn-lstm model file", lambda request: any(m.importances for m in request.models.values())
+)
+_PARTS = Need(
+    "a forecast from predict --components", lambda request: any(map(names_with_components, request.forecasts.values()))
+)
 
 _PERIOD = "names stations start end"
 KINDS = {
@@ -50,6 +57,8 @@ KINDS = {
     "qc": Kind(records.flags, _CHECKED, f"{_PERIOD} time point limits"),
     "variogram": Kind(fits.variogram, _STATIONS, f"{_PERIOD} time limits"),
     "training": Kind(fits.training, _MODEL, "limits"),
+    "importances": Kind(importances.importances, _FOREST, "", in_terminal=False),
+    "components": Kind(components.components, _PARTS, f"{_PERIOD} time point limits", in_terminal=False),
 }
 _FLAGS = {"names": "var", "stations": "station", "start": "from", "end": "to", "limits": "range"}
 
@@ -86,7 +95,7 @@ def kind_named(kind: str) -> Kind:
 
 def default_kind(request: Request, terminal: bool = False) -> str:
     if request.models:
-        return "training"
+        return "importances" if len(request.models) == 1 and _FOREST.is_met(request) and not terminal else "training"
     main, forecasts = request.main, request.forecasts
     has_place = request.stations or request.point
     is_archive = main.sizes.get("issue_time", 0) > 1
@@ -97,4 +106,7 @@ def default_kind(request: Request, terminal: bool = False) -> str:
             return "errors"
         is_one_time = not (request.start or request.every) and (not forecasts or request.time or request.lead)
         return "map" if terminal or is_one_time or main.sizes.get("lead") == 1 else "panels"
-    return "series" if (forecasts and request.lead) or len(request.stations) > 1 else "meteogram"
+    if (forecasts and request.lead) or len(request.stations) > 1:
+        return "series"
+    is_one_sum = len(forecasts) == 1 and len(request.names) < 2 and _PARTS.is_met(request)
+    return "components" if is_one_sum and not terminal else "meteogram"

@@ -32,7 +32,7 @@ def meteogram(figure: Figure, request: Request) -> tuple[str, str]:
         tracks = [
             track._replace(label=f"{track.label}, {clock.short(track.series['issue_time'].values)}") for track in tracks
         ]
-    tracks = _with_observations(request, place, names, tracks, lead_in=min(issues.values(), default=None))
+    tracks = with_observations(request, place, names, tracks, lead_in=min(issues.values(), default=None))
     panels = draw_panels(figure, request, place, names, tracks)
     for axes in panels:
         for issue in set(issues.values()):
@@ -50,7 +50,7 @@ def series(figure: Figure, request: Request) -> tuple[str, str]:
     title = listing([place.title for place in places], 3) if len(places) > 1 else places[0].heading
     if request.forecasts:
         lead = request.lead or request.main.indexes["lead"][-1]
-        tracks = _with_observations(request, places[0], names, _at_one_lead(request, places[0], lead))
+        tracks = with_observations(request, places[0], names, _at_one_lead(request, places[0], lead))
         title += f": forecasts at {request.clock.lead(lead)}"
     else:
         tracks = _at_several_places(request, places, names)
@@ -111,7 +111,7 @@ def _recent(request: Request, place: Place, names: list[str]) -> xr.Dataset:
     return selection.window(request, obs, [name for name in names if name in obs], steps)
 
 
-def _with_observations(
+def with_observations(
     request: Request, place: Place, names: list[str], forecasts: list[Track], lead_in: pd.Timestamp | None = None
 ) -> list[Track]:
     """The observations that go with the forecasts, from a while before `lead_in`, and then the forecasts."""

@@ -27,6 +27,12 @@ class TrainedModel(Protocol):
     @property
     def curves(self) -> Mapping[str, Sequence[float]]: ...
 
+    @property
+    def variables(self) -> Sequence[str]: ...
+
+    @property
+    def importances(self) -> Mapping[str, float]: ...
+
 
 Source = xr.Dataset | TrainedModel
 Sources = Source | Sequence[Source] | Mapping[str, Source]

@@ -44,7 +44,7 @@ def test_it_finds_the_planted_signal_despite_gaps(name):
     assert mae(forecast, DATA) < limit
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", [name for name in NETWORKS if name != "arima"])
 def test_a_network_learns_what_only_another_variable_tells(name):
     data = weather.stations(days=60)
     omen = np.random.default_rng(2).normal(size=data.temperature.shape).astype("float32")

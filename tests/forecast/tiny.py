@@ -1,11 +1,18 @@
 """Models small enough to train in a moment."""
 
 from meteocli.forecast import train
+from meteocli.models.station.table import STATION_MODELS
 from meteocli.models.zoo import ZOO
 
 SETTINGS = {
     "auto": {"members": 2, "width": 32, "layers": 1, "lead_width": 8, "batch": 96, "learning_rate": 0.01},
-    "cnn-bilstm": {"filters": 12, "units": 12, "batch": 64, "learning_rate": 0.01},
+}
+# For the station networks, by the options that they have.
+_SMALL = {"units": 12, "width": 16, "hidden": 16, "head": 16, "filters": 12, "graph_width": 12, "trees": 5}
+_SMALL |= {"heads": 1, "encoder_layers": 1, "stl_units": 2, "factor": 2, "batch": 32, "learning_rate": 0.01}
+SETTINGS |= {
+    entry.name: {key: value for key, value in _SMALL.items() if getattr(entry.options, key, 0)}
+    for entry in STATION_MODELS
 }
 OFFLINE = [name for name in ZOO if name != "chronos"]
 NETWORKS = [name for name in ZOO if ZOO[name].network]

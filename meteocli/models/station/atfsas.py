@@ -81,7 +81,9 @@ class Layer(nn.Module):
         width, self.order = options.width, options.renyi_order
         self.scale = width**-0.5
         active = active_queries(shape.history, options)
-        self.attention = Attention(width, options.heads, RenyiActivity(self.scale, self.order), active, scale=self.scale)
+        self.attention = Attention(
+            width, options.heads, RenyiActivity(self.scale, self.order), active, scale=self.scale
+        )
         self.cross = Attention(width, options.heads, scale=self.scale) if decodes else None
         self.feed_forward = feed_forward(width, options.hidden, options.dropout)
         with_trends = decodes and options.trends == "on"
@@ -89,7 +91,9 @@ class Layer(nn.Module):
 
     def forward(self, states: Tensor, memory: Tensor | None = None) -> tuple[Tensor, list[Tensor]]:
         trends = []
-        for block, split in zip(filter(None, (self.attention, self.cross, self.feed_forward)), self.splits, strict=True):
+        for block, split in zip(
+            filter(None, (self.attention, self.cross, self.feed_forward)), self.splits, strict=True
+        ):
             states, trend = split(states + (block(states, memory) if block is self.cross else block(states)))
             trends += [] if trend is None else [trend]
         return states, trends
@@ -157,7 +161,9 @@ class Atfsas(nn.Module):
             trends += found
         if self.embed_trend:
             levels = batch.state.flatten(0, 1).expand(len(self.pooling), -1, -1)
-            trends[0] = trends[0] + self.embed_trend(torch.cat([steps.over_time(self.input_trend, weather), levels], -1))
+            trends[0] = trends[0] + self.embed_trend(
+                torch.cat([steps.over_time(self.input_trend, weather), levels], -1)
+            )
         parts = torch.stack([steps.over_time(self.pooling, states), *trends]).transpose(1, 2).flatten(2)
         shares = nn.functional.pad(self.heads(parts).float(), (0, 0, 0, 0, 0, _TRENDS - len(trends)))
         return shares.view(-1, *batch.place.shape, self.shape.horizon, self.shape.targets)

@@ -21,10 +21,17 @@ _TRANSFORMER_PAPER = _ADAM | {"width": 512, "heads": 8, "hidden": 2048, "learnin
 _RECIPE: dict[str, Any] = {"weight_decay": 0.2, "batch": 128}
 _TRANSFORMER_RECIPE: dict[str, Any] = {"weight_decay": 0.2, "batch": 64}
 
+_METHODS: dict[type, str] = {
+    opt.ForestOptions: "forest:ForestSelected",
+    opt.GraphOptions: "graph:WithNeighbours",
+    opt.AtfsasOptions: "additive:Additive",
+}
+
 
 def _network(name: str, summary: str, network: str, options: opt.Options, source: str, **presets: Any) -> Entry:
-    method = {opt.ForestOptions: "forest:ForestSelected", opt.GraphOptions: "graph:WithNeighbours"}.get(type(options))
-    return Entry(name, summary, method or "network:TrainedNetwork", f"station.{network}", options, presets, source)
+    method = _METHODS.get(type(options), "network:TrainedNetwork")
+    is_sum = isinstance(options, opt.AtfsasOptions)
+    return Entry(name, summary, method, f"station.{network}", options, presets, source, has_components=is_sum)
 
 
 def _recurrent(name: str, summary: str, source: str, options: opt.RecurrentOptions, **presets: Any) -> Entry:

@@ -1,0 +1,227 @@
+"""`compare`: several models trained on one split with one budget, and scored on the same cases."""
+
+import logging
+import math
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from meteocli.data import read, write
+from meteocli.data.axis import count_steps, is_daily, step_of
+from meteocli.data.files import PathLike, check_writable
+from meteocli.data.kinds import conform_observations
+from meteocli.data.persistence import steps_per_day
+from meteocli.data.times import Span, When, format_time, parse_span, parse_time
+from meteocli.errors import MeteoError, UsageError, listing
+from meteocli.forecast.model_file import write_model
+from meteocli.forecast.prediction import predict, predict_blocks
+from meteocli.forecast.series import load_series
+from meteocli.forecast.split import before_test, validation_row
+from meteocli.forecast.training import new_model, train
+from meteocli.models.entry import Entry
+from meteocli.models.zoo import find_entry
+
+log = logging.getLogger(__name__)
+
+_TRAINING_CASES = 4_000  # issue times × places, at which the training error is measured
+_FEWEST_TRAINING_ISSUES = 50
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A model as it is typed: `lstm`, `mlp:dfn`, `atfsas:trends=off,distil=off` or `alstm:paper,history=5h`."""
+
+    label: str
+    entry: Entry
+    preset: str | None
+    settings: Mapping[str, str]
+    history: str | None
+
+    @classmethod
+    def parse(cls, text: str, preset: str | None = None) -> "Contender":
+        """`preset` applies if the model has it and names none of its own."""
+        name, _, rest = text.partition(":")
+        entry, items = find_entry(name.strip()), [item.strip() for item in rest.split(",") if item.strip()]
+        settings = {key.strip(): value for key, equals, value in (item.partition("=") for item in items) if equals}
+        presets = [item for item in items if "=" not in item] or [preset if preset in entry.presets else None]
+        if len(presets) > 1:
+            raise UsageError(f"'{text}' names more than one preset.", "Write it like mlp:dfn,width=64.")
+        if (history := settings.pop("history", None)) is not None:
+            parse_span(history)
+        entry.configured(presets[0], settings)
+        return cls(":".join(filter(None, (entry.name, ",".join(items)))), entry, presets[0], settings, history)
+
+    @property
+    def stem(self) -> str:
+        """Of its files' names."""
+        return re.sub(r"[^\w.-]+", "_", self.label)[:200]
+
+
+def compare(
+    data: xr.Dataset,
+    models: Sequence[str],
+    *,
+    targets: Sequence[str] = (),
+    history: Span | None = None,
+    horizon: Span | None = None,
+    valid_from: When | None = None,
+    test_from: When | None = None,
+    every: Span | None = None,
+    guidance: xr.Dataset | None = None,
+    time_limit: Span | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    preset: str | None = None,
+    folder: PathLike | None = None,
+) -> xr.Dataset:
+    """Train each of `models` (see `Contender`) with `train`'s options, forecast the test period, and score them.
+
+    With no `test_from`, the last fifth is the test period. `folder` gets each model and its forecasts as soon as they
+    are made. The result is `evaluate`'s, with `train_mae` and `train_rmse` (on a sample of the training period),
+    `train_seconds` and `steps`. The models that failed are left out, and named in the attribute `failures`.
+    """
+    from meteocli.verify import evaluate
+
+    contenders = _contenders(models, preset, guidance is not None)
+    _check_budget(time_limit, steps)
+    data = conform_observations(data, "A comparison")
+    plan = new_model("linear", data, targets, history, horizon, guidance)
+    if every is not None:
+        count_steps(every, step_of(data), "--every")
+    valid_from, test_from, sample = _split(data, plan.targets, plan.horizon, valid_from, test_from)
+    if folder is not None:
+        folder = Path(folder)
+        if folder.is_file():
+            raise MeteoError(f"{folder} is a file.", "Give -o a folder.")
+        folder.mkdir(parents=True, exist_ok=True)
+        check_writable(folder / f"{contenders[0].stem}.nc")
+    shared: dict[str, Any] = {"targets": targets, "horizon": plan.horizon * step_of(data), "seed": seed}
+    shared |= {"valid_from": valid_from, "test_from": test_from, "time_limit": time_limit, "steps": steps}
+
+    forecasts, fits, costs, failures = {}, {}, {}, {}
+    for position, contender in enumerate(contenders, start=1):
+        label, entry = contender.label, contender.entry
+        log.info(f"{label} ({position} of {len(contenders)})")
+        inputs: dict[str, Any] = {"guidance": guidance if entry.takes_guidance else None, "device": device}
+        own: dict[str, Any] = {"preset": contender.preset, "settings": contender.settings}
+        try:
+            _load_libraries(entry)
+            started = time.monotonic()
+            with _logging_from(logging.WARNING):
+                model = train(entry.name, data, history=contender.history or history, **own, **inputs, **shared)
+            cost = time.monotonic() - started, model.training.get("steps_run", np.nan)
+            if folder is not None:
+                write_model(model, folder / f"{contender.stem}.safetensors")
+            with _logging_from(logging.ERROR):  # their remarks are about the newest forecast alone
+                blocks = predict_blocks(model, data, start=test_from, every=every, **inputs).with_attrs(model=label)
+                if folder is not None:
+                    write(blocks, folder / f"{contender.stem}.nc")
+                forecast = blocks.load() if folder is None else read(folder / f"{contender.stem}.nc")
+                evaluate(
+                    forecast.isel(issue_time=_spread(forecast.sizes["issue_time"])), data
+                )  # alone, it can fail alone
+                fit = predict(model, data, **sample, **inputs)
+            forecasts[label], fits[label], costs[label] = forecast, fit, cost
+        except Exception as error:  # whatever it is, the other models still get their turn
+            failures[label] = str(error) if isinstance(error, MeteoError) else f"{type(error).__name__}: {error}"
+            log.warning(f"{label} failed: {failures[label]}")
+    if not forecasts:
+        raise MeteoError("No model could be trained and scored.", "See each one's reason above.")
+
+    scores = evaluate(forecasts, data)
+    with _logging_from(logging.ERROR):
+        training = evaluate(fits, data, include_trained=True)[["mae", "rmse"]].reset_coords(drop=True)
+    scores = scores.assign({f"train_{name}": array for name, array in training.reindex_like(scores).items()})
+    seconds, counts = np.array([costs[label] for label in scores["forecast"].values], float).T
+    scores = scores.assign(train_seconds=("forecast", seconds), steps=("forecast", counts))
+    return scores.assign_attrs(valid_from=valid_from.isoformat(), test_from=test_from.isoformat(), failures=failures)
+
+
+def _contenders(models: Sequence[str], preset: str | None, has_guidance: bool) -> list[Contender]:
+    from meteocli.verify.sources import MAX_FORECASTS
+
+    parsed = [Contender.parse(text, preset) for text in ([models] if isinstance(models, str) else models)]
+    contenders = list({contender.stem.lower(): contender for contender in parsed}.values())
+    if not 0 < len(contenders) <= MAX_FORECASTS:
+        raise UsageError(f"{len(contenders)} models cannot be compared: it takes from 1 to {MAX_FORECASTS}.")
+    if preset is not None:
+        without = [contender.label for contender in contenders if preset not in contender.entry.presets]
+        if len(without) == len(contenders):
+            raise UsageError(f"None of these models has a preset '{preset}'.", "See: meteocli models NAME")
+        if without:
+            log.info(f"Without a preset '{preset}', so at their defaults: {listing(without)}.")
+    if has_guidance and (without := [each.label for each in contenders if not each.entry.takes_guidance]):
+        log.warning(f"These do not use the guidance: {listing(without)}.")
+    return contenders
+
+
+def _check_budget(time_limit: Span | None, steps: int | None) -> None:
+    if steps is not None and (time_limit is not None or steps < 1):
+        raise UsageError("Give either --time-limit or a --steps of at least 1.")
+    if time_limit is not None:
+        parse_span(time_limit)
+
+
+def _split(
+    data: xr.Dataset, targets: list[str], horizon: int, valid_from: When | None, test_from: When | None
+) -> tuple[pd.Timestamp, pd.Timestamp, dict[str, Any]]:
+    """The starts of the validation and test periods, and `predict`'s options for a sample of the training period."""
+    series, daily = load_series(data, targets, settled=True), is_daily(data)
+    observed = series.times[series.any_observed(targets).any(1)]
+    if not len(observed):
+        raise MeteoError(f"There is no observation of {listing(targets)}.", "Check --target.")
+    test = parse_time(series.times[validation_row(series, targets, None)] if test_from is None else test_from)
+    if test >= observed[-1]:
+        raise MeteoError(
+            f"The test period is empty: the observations end at {format_time(observed[-1], daily)}.",
+            "Give a longer record, or an earlier --test-from.",
+        )
+    earlier = series.first_rows(before_test(data, valid_from, test).sizes["time"])
+    if test <= observed[0]:
+        raise MeteoError("There is no observation before the test period.", "Move --test-from later.")
+    row = validation_row(earlier, targets, valid_from)
+    valid = pd.Timestamp(series.times[row])
+    log.info(
+        f"Training from {format_time(observed[0], daily)}, validating from {format_time(valid, daily)}, testing from "
+        f"{format_time(test, daily)} to {format_time(observed[-1], daily)}."
+    )
+    stride = max(1, int((observed < valid).sum()) // max(_FEWEST_TRAINING_ISSUES, _TRAINING_CASES // series.places))
+    while math.gcd(stride, steps_per_day(series.step)) > 1:  # or every issue would be at the same few hours
+        stride -= 1
+    return (
+        valid,
+        test,
+        {"start": observed[0], "end": series.times[max(0, row - 1 - horizon)], "every": stride * series.step},
+    )
+
+
+def _spread(count: int) -> slice:
+    return slice(None, None, max(1, count // 200))
+
+
+def _load_libraries(entry: Entry) -> None:
+    """Before the clock starts, or the first model would pay for them all."""
+    entry.load_method()
+    if entry.network:
+        import torch
+
+        torch.optim.AdamW([torch.zeros(1)])
+
+
+@contextmanager
+def _logging_from(level: int) -> Iterator[None]:
+    before = logging.root.manager.disable
+    logging.disable(max(before, level - 1))
+    try:
+        yield
+    finally:
+        logging.disable(before)
