@@ -51,13 +51,14 @@ class Contender:
         name, _, rest = text.partition(":")
         entry, items = find_entry(name.strip()), [item.strip() for item in rest.split(",") if item.strip()]
         settings = {key.strip(): value for key, equals, value in (item.partition("=") for item in items) if equals}
-        presets = [item for item in items if "=" not in item] or [preset if preset in entry.presets else None]
+        presets = [item for item in items if "=" not in item]
         if len(presets) > 1:
             raise UsageError(f"'{text}' names more than one preset.", "Write it like mlp:dfn,width=64.")
         if (history := settings.pop("history", None)) is not None:
             parse_span(history)
-        entry.configured(presets[0], settings)
-        return cls(":".join(filter(None, (entry.name, ",".join(items)))), entry, presets[0], settings, history)
+        chosen = next(iter(presets), preset if preset in entry.presets else None)
+        entry.configured(chosen, settings)
+        return cls(":".join(filter(None, (entry.name, ",".join(items)))), entry, chosen, settings, history)
 
     @property
     def stem(self) -> str:
@@ -97,7 +98,7 @@ def compare(
     plan = new_model("linear", data, targets, history, horizon, guidance)
     if every is not None:
         count_steps(every, step_of(data), "--every")
-    valid_from, test_from, sample = _split(data, plan.targets, plan.horizon, valid_from, test_from)
+    valid, test, sample = _split(data, plan.targets, plan.horizon, valid_from, test_from)
     if folder is not None:
         folder = Path(folder)
         if folder.is_file():
@@ -105,7 +106,7 @@ def compare(
         folder.mkdir(parents=True, exist_ok=True)
         check_writable(folder / f"{contenders[0].stem}.nc")
     shared: dict[str, Any] = {"targets": targets, "horizon": plan.horizon * step_of(data), "seed": seed}
-    shared |= {"valid_from": valid_from, "test_from": test_from, "time_limit": time_limit, "steps": steps}
+    shared |= {"valid_from": valid, "test_from": test, "time_limit": time_limit, "steps": steps}
 
     forecasts, fits, costs, failures = {}, {}, {}, {}
     for position, contender in enumerate(contenders, start=1):
@@ -122,7 +123,7 @@ def compare(
             if folder is not None:
                 write_model(model, folder / f"{contender.stem}.safetensors")
             with _logging_from(logging.ERROR):  # their remarks are about the newest forecast alone
-                blocks = predict_blocks(model, data, start=test_from, every=every, **inputs).with_attrs(model=label)
+                blocks = predict_blocks(model, data, start=test, every=every, **inputs).with_attrs(model=label)
                 if folder is not None:
                     write(blocks, folder / f"{contender.stem}.nc")
                 forecast = blocks.load() if folder is None else read(folder / f"{contender.stem}.nc")
@@ -143,7 +144,7 @@ def compare(
     scores = scores.assign({f"train_{name}": array for name, array in training.reindex_like(scores).items()})
     seconds, counts = np.array([costs[label] for label in scores["forecast"].values], float).T
     scores = scores.assign(train_seconds=("forecast", seconds), steps=("forecast", counts))
-    return scores.assign_attrs(valid_from=valid_from.isoformat(), test_from=test_from.isoformat(), failures=failures)
+    return scores.assign_attrs(valid_from=valid.isoformat(), test_from=test.isoformat(), failures=failures)
 
 
 def _contenders(models: Sequence[str], preset: str | None, has_guidance: bool) -> list[Contender]:

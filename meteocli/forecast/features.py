@@ -70,9 +70,10 @@ def build_features(model: Model, series: Series, memory: bool) -> Features:
     delay = None
     if series.delays:
         delay = empty(count).short()
-        for index, (name, _) in enumerate(channels):
-            if name in series.delays:
-                delay[:, rows, index] = torch.tensor(series.delays[name]).T
+        for index, (name, form) in enumerate(channels):
+            for source in series.delays.keys() & {name, "temperature" if form == "depression" else name}:
+                own, other = torch.tensor(series.delays[source]).T.short(), delay[:, rows, index]
+                delay[:, rows, index] = torch.where((own > 0) & (other > 0), own.minimum(other), own + other)
     typical = torch.from_numpy(model.arrays["climate"][:targets, :, 0].T[:, None].copy())
     scaled_climate = (climates - typical) / torch.tensor(model.scaling["departure_scale"][:targets])
     known = torch.cat([_sky(times, series, model), scaled_climate], -1)

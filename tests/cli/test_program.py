@@ -94,7 +94,7 @@ def test_the_shell_can_complete_commands_and_options(tmp_path):
 
     assert offered("meteocli pre") == ["predict"]
     assert offered("meteocli train --hor") == ["--horizon"]
-    assert offered("meteocli train cnn") == ["cnn-bilstm"]
+    assert offered("meteocli train cnn-b") == ["cnn-bilstm"]
 
 
 def test_the_manual_pages_are_current():

@@ -1,4 +1,4 @@
-"""Informer: ProbSparse self-attention, distilling between encoder layers, and a decoder that gives all leads at once."""
+"""Informer: ProbSparse self-attention, distilling between encoder layers, and a decoder of all leads at once."""
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,7 @@ from meteocli.models.station.options import InformerOptions
 
 
 class SampledSparsity(nn.Module):
-    """max(q·k) - Σ(q·k) / keys, over a sample of keys for each query. Forecasts always use one sample, which is saved."""
+    """max(q·k) - Σ(q·k) / keys, over a sample of keys for each query. Forecasts use one saved sample."""
 
     sample: Tensor
 
