@@ -48,6 +48,7 @@ def ramp(size):
     return lambda values, rng: values + rng.choice([-1, 1]) * np.linspace(0, size, len(values))
 
 
+DRAWS = 4  # one draw has only a few dozen spells of some kinds
 SPELLS = {
     "stuck for 6 to 48 h": ("temperature", spells(lambda v, rng: v * 0 + v[0], 6, 48, 10)),
     "°F for 1 to 30 d": ("temperature", spells(lambda v, rng: v * 1.8 + 32, 24, 720, 3, 0.5)),
@@ -60,10 +61,10 @@ SPELLS = {
 }
 
 
-def score(data, name, plant, period=slice(None), **options):
+def score(data, name, plant, period=slice(None), seed=0, **options):
     """Plant in `period`, check the whole of `data`, and count within `period`."""
     values = data[name].values.copy()
-    values[period], planted = plant(values[period], np.random.default_rng(0))
+    values[period], planted = plant(values[period], np.random.default_rng(seed))
     bits = qc(data.assign({name: data[name].copy(data=values)}), **options)[f"{name}_qc"].values[period]
     return shares(bits != 0, planted, ~np.isnan(values[period]))
 
@@ -106,7 +107,9 @@ def main(folder, tuning):
     files = sorted(folder.glob("beijing/*.csv.gz"))
     beijing = ingest(files, stations=folder / "beijing" / "stations.csv", zone="Asia/Shanghai")
     for place, data in {"minas": minas.sel(time=slice(None, "2023")), "beijing": beijing}.items():
-        rows |= {(place, fault): score(data[[name]], name, plant) for fault, (name, plant) in SPELLS.items()}
+        for fault, (name, plant) in SPELLS.items():
+            draws = [score(data[[name]], name, plant, seed=seed) for seed in range(DRAWS)]
+            rows[place, fault] = pd.DataFrame(draws).mean().to_dict()
     print(pd.DataFrame(rows).T.round(3).to_string())
 
 

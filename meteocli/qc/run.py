@@ -15,6 +15,7 @@ from meteocli.errors import MeteoError
 from meteocli.progress import task
 from meteocli.qc.calendar import Calendar
 from meteocli.qc.checks import run_checks
+from meteocli.qc.excerpts import CHECKSUM, checksum, recorded_flags
 from meteocli.qc.findings import Findings
 from meteocli.qc.places import groups_of, read_groups
 from meteocli.qc.series import Series
@@ -66,24 +67,34 @@ def find_faults(
     boxplot: str | None = None,
 ) -> Findings:
     """Run the checks. The result gives the checked data, a summary, or a list of the flags."""
-    data = _unchecked(conform_observations(data, "qc"))
+    given = conform_observations(data, "qc")
+    data = _unchecked(given).assign_attrs(time_attrs(given))
     names = [name for name in weather_names(data) if data[name].dtype.kind in "fiu"]
     if not names:
         raise MeteoError("The data holds no numbers to check.")
     settings = read_settings(config, names, boxplot)
     times, step = data["time"].values, step_of(data)
     fitted = len(times) if fit_until is None else int((times <= parse_time(fit_until).to_datetime64()).sum())
-    if not fitted:
+    shown = 0 if last is None else max(0, len(times) + parse_span(last) // -step)
+    asked, recorded = (settings, fit_until and parse_time(fit_until)), data.attrs.pop(CHECKSUM, None)
+    is_excerpt = recorded and all(name + suffix in given for name in names for suffix in QC_SUFFIXES)
+    if is_judged := is_excerpt and recorded == checksum(data, names, asked):
+        data = data.isel(time=slice(shown, None))
+        flags, counts = recorded_flags(given.isel(time=slice(shown, None)), names)
+    elif not fitted:
         raise MeteoError(
             f"--fit-until leaves nothing to fit on: the data starts at {format_time(times[0])}.", "Give a later time."
         )
-    shown = 0 if last is None else max(0, len(times) + parse_span(last) // -step)
-    first = max(0, min(shown, fitted) - max(LEAD_IN // step, 30))
-    data = data.assign_attrs(time_attrs(data)).isel(time=slice(first, None))
-    if data.sizes["time"] <= block_length(data[names[0]].size // data.sizes["time"]):
-        data = data.compute()  # it is small, so read it once for both the checks and the output
-    flags, counts = _check(data, Calendar(times[first:], step, fitted - first), settings, shown - first)
-    return Findings(data.isel(time=slice(shown - first, None)), flags, counts, max(0, fitted - shown))
+    else:
+        first = max(0, min(shown, fitted) - max(LEAD_IN // step, 30))
+        data = data.isel(time=slice(first, None))
+        if data.sizes["time"] <= block_length(data[names[0]].size // data.sizes["time"]):
+            data = data.compute()  # it is small, so read it once for both the checks and the output
+        flags, counts = _check(data, Calendar(times[first:], step, fitted - first), settings, shown - first)
+        data = data.isel(time=slice(shown - first, None))
+    if shown or is_judged:
+        data = data.assign_attrs({CHECKSUM: checksum(data, names, asked)})
+    return Findings(data, flags, counts, max(0, fitted - shown))
 
 
 def _unchecked(data: xr.Dataset) -> xr.Dataset:

@@ -45,6 +45,7 @@ def _spells(
     """Page's cumulative sum over the days: where each spell starts, and the days on which it stands proven."""
     starts, proven = np.zeros((2, *level.shape), bool)
     evidence, base, totals = np.zeros(len(level)), np.zeros(len(level)), np.zeros((3, len(level)))
+    was_proven = np.zeros(len(level), bool)
     for day in range(level.shape[1]):
         new = starts[:, day] = evidence == 0
         base = np.where(new, before[:, day], base)
@@ -56,5 +57,7 @@ def _spells(
         gain = np.where(known, np.clip(rise - _HALFWAY * leeway[:, day], -0.5, 0.3), 0)
         evidence = np.clip(evidence + gain, 0, _PROOF)
         is_strong = (days >= _LEAST_DAYS) & (risen > _MEAN_RISE * days) & (exceeded > _HALFWAY * days)
-        proven[:, day] = known & (evidence == _PROOF) & is_strong
+        is_full = known & (evidence == _PROOF)
+        was_proven = (was_proven & ~new) | (is_full & is_strong)  # a calmer season does not end a proven spell
+        proven[:, day] = is_full & was_proven
     return starts, proven

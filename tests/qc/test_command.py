@@ -63,7 +63,23 @@ def test_another_csv_holds_the_checked_data(cli, obs):
 
 @pytest.mark.parametrize(("last", "steps"), [("1d", 24), ("90min", 2), ("1h", 1), ("1000d", 960)])
 def test_last_keeps_the_end_and_learns_from_before_it(obs, last, steps):
-    xr.testing.assert_identical(qc(obs, last=last), qc(obs).isel(time=slice(-steps, None)))
+    xr.testing.assert_equal(qc(obs, last=last), qc(obs).isel(time=slice(-steps, None)))
+
+
+def test_checking_the_last_days_again_keeps_what_only_their_past_showed(cli):
+    data = weather.stations(days=40, count=1)[["temperature"]]
+    data.temperature[800:] = data.temperature[800:] * 1.8 + 32
+    write(data, "obs.nc")
+    cli("qc", "obs.nc", "--last", "2d", "-o", "once.nc")
+    cli("qc", "once.nc", "-o", "twice.nc")
+    cli("qc", "twice.nc", "--last", "1d", "-o", "thrice.nc")
+    with read("once.nc") as once, read("twice.nc") as twice, read("thrice.nc") as thrice:
+        assert len(where(once, flag=Flag.UNIT)) == 48
+        xr.testing.assert_equal(twice, once)
+        xr.testing.assert_equal(thrice, once.isel(time=slice(24, None)))
+        # Other settings, or mended values, are judged afresh.
+        assert not where(qc(once, config={"skip": ["unit"]}), flag=Flag.UNIT)
+        assert not where(qc(once.assign(temperature_raw=(once.temperature_raw - 32) / 1.8)))
 
 
 def test_last_reads_no_distant_past():

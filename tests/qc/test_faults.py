@@ -137,6 +137,15 @@ def test_wind_in_knots():
     assert run(range(1200, 1680), 1) <= where(qc(data), "wind_speed", Flag.UNIT) <= run(range(1152, 1752), 1)
 
 
+def test_wind_in_knots_stays_flagged_as_the_season_calms():
+    data = weather.stations(days=300, count=5)
+    wind = np.random.default_rng(0).gamma(6, 0.5, data.temperature.shape)
+    wind[24 * 254 :] *= 0.55
+    wind[24 * 240 :, 1] *= 1.944
+    flagged = where(qc(with_variable(data, "wind_speed", wind)), "wind_speed", Flag.UNIT)
+    assert run(range(24 * 240, 24 * 300), 1) <= flagged <= run(range(24 * 238, 24 * 300), 1)
+
+
 def test_wind_in_km_h_at_a_lone_station():
     data = weather.stations(days=90, count=1)
     data = with_variable(data, "wind_speed", np.random.default_rng(0).gamma(6, 0.5, data.temperature.shape))
