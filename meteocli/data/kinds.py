@@ -126,6 +126,14 @@ def in_unit(data: xr.Dataset, name: str, unit: str) -> xr.Dataset:
     return data.assign(changed)
 
 
+def in_units(data: xr.Dataset, wanted: Sequence[str]) -> xr.Dataset:
+    """With each variable in the last of the `wanted` units that suits it."""
+    present = {name: unit for name in weather_names(data) if (unit := data[name].attrs.get("units"))}
+    for name, unit in units.conversions(present, wanted).items():
+        data = in_unit(data, name, unit)
+    return data
+
+
 def unit_of(data: xr.Dataset, name: str) -> str:
     """The unit of a variable or, for a companion, of the variable that it accompanies."""
     base = split_name(data, name)[0]

@@ -66,6 +66,9 @@ class Field:
         patches = self._patches(targets)
         systems, scales = self._systems(patches), variance and not self.is_given
         stretch = self._stretch(on_terrain) if scales else 1
+        # Single precision is twice as fast. A fitted nugget keeps the weights small enough for it.
+        is_tame = not (self.is_given or self.keeps_dry or variance) and len(patches) > 1
+        dtype = np.float32 if is_tame and self.network.data[self.quantity.name].dtype == np.float32 else np.float64
 
         def krige(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
             squares = [np.empty(0)] * len(patches)
@@ -74,7 +77,7 @@ class Field:
                 solution = Solution(systems[number], rows[:, patches[number].sites])
                 if scales:
                     squares[number] = solution.squares()
-                return self._solve(solution, targets[patches[number].targets], reach_km, variance)
+                return self._solve(solution, targets[patches[number].targets], reach_km, variance, dtype)
 
             estimates, *variances = blend(patches, len(targets), solve)
             if scales:
@@ -83,10 +86,12 @@ class Field:
 
         return self._in_own_terms(krige, targets)
 
-    def _solve(self, solution: Solution, targets: Points, reach_km: float, variance: bool) -> list[np.ndarray]:
+    def _solve(
+        self, solution: Solution, targets: Points, reach_km: float, variance: bool, dtype: type
+    ) -> list[np.ndarray]:
         sites = solution.system.sites
         if self.engine == "fast":
-            estimates, variances = solution.at(targets, variance)
+            estimates, variances = solution.at(targets, variance, dtype)
         else:
             from meteocli.grid.reference import krige
 

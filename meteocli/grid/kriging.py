@@ -64,9 +64,10 @@ class System:
         self.matrix = np.block([[-semivariances, trend.T], [trend, -priors]])
         self.inverse = np.linalg.inv(self.matrix)
 
-    def right_sides(self, targets: Points) -> np.ndarray:
+    def right_sides(self, targets: Points, dtype: type = np.float64) -> np.ndarray:
         """A column for each target."""
-        sides, count = np.empty((len(self.matrix), len(targets))), len(self.sites)
+        count = len(self.sites)
+        sides: np.ndarray = np.empty((len(self.matrix), len(targets)), dtype)
         km = distances(self.sites, targets, self.structure.climb, out=sides[:count])
         same_place = km < SAME_PLACE_KM if km.min() < SAME_PLACE_KM else slice(0)
         self.structure.variogram.overwrite(km, -1)[same_place] = 0
@@ -150,20 +151,27 @@ class Solution:
         """The squared errors, each over its kriging variance."""
         return self.errors**2 * self.precisions
 
-    def at(self, targets: Points, variance: bool = False) -> tuple[np.ndarray, np.ndarray | None]:
-        """Estimates and, if asked, kriging variances, as `frame, target`."""
+    def at(
+        self, targets: Points, variance: bool = False, dtype: type = np.float64
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Estimates and, if asked, kriging variances, as `frame, target`. Semivariances are worked out in `dtype`."""
+        duals: np.ndarray = self.duals.astype(dtype, copy=False)
         estimates = np.empty((len(self.values), len(targets)))
         variances = np.empty_like(estimates) if variance else None
 
         def fill(part: slice) -> None:
-            sides = self.system.right_sides(targets[part])
-            np.matmul(self.duals, sides, out=estimates[:, part])
+            sides = self.system.right_sides(targets[part], dtype)
+            np.matmul(duals, sides, out=estimates[:, part])
             if variances is not None:
                 columns = sides, self.system.inverse @ sides
                 np.maximum(-self._forms(columns, columns), 0, out=variances[:, part])
 
         # A single frame is fastest in chunks that stay in the cache; many frames, in long products.
-        list(each(fill, spans(len(targets), 1 + 120_000 * min(len(self.values), 8) // len(self.system.matrix))))
+        list(
+            each(
+                fill, spans(len(targets), 1 + 1_000_000 * min(len(self.values), 8) // (duals.itemsize * duals.shape[1]))
+            )
+        )
         return estimates, variances
 
     def left_out(self, targets: Points) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,8 @@ import xarray as xr
 from meteocli.data.blocks import Blocks, spans
 from meteocli.data.cf import variable_attrs
 from meteocli.data.files import PathLike
+from meteocli.data.kinds import in_units
+from meteocli.data.reading import CHOSEN_UNITS
 from meteocli.data.times import When
 from meteocli.errors import MeteoError, UsageError, listing
 from meteocli.grid.field import Field, Mapper
@@ -66,6 +68,7 @@ def grid_blocks(
         raise UsageError(f"--max-distance {max_distance:g} is not a distance.", "Give km above 0, or inf for no limit.")
     wanted, box = parse_variogram(variogram), None if bbox is None else Box.parse(bbox)
     boundary = None if mask is None else Boundary(mask)
+    chosen_units = data.encoding.get(CHOSEN_UNITS, ())
     network = Network(data, names, fit_until, dem, (start, end))
     data, outputs = network.data, _outputs(network, names, variance)
     cell_bytes = sum(dtype.itemsize for dtype in outputs.values()) * data.sizes.get("lead", 1)
@@ -97,10 +100,11 @@ def grid_blocks(
                     if name in maps:
                         maps[name][frames, slice(None) if inside is None else inside] = values
         reconcile(maps)
-        return {
+        variables = {
             name: xr.Variable((*dims, *layout.dims), values.reshape(*sizes, *layout.shape), attrs.get(name))
             for name, values in maps.items()
         }
+        return {str(name): array for name, array in in_units(xr.Dataset(variables), chosen_units).variables.items()}
 
     frame = data.drop_vars([*data.data_vars, "crs"], errors="ignore").drop_dims("station")
     frame = frame.assign_coords(layout.coords.coords)

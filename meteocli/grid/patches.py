@@ -4,8 +4,9 @@ Space is halved again and again until each part holds a few dozen sites. Each cu
 weight passes smoothly from one side to the other, so the weights of the parts always add up to one.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,15 @@ class Patch:
         return at_sites if isinstance(self.targets, slice) else at_sites[:, np.searchsorted(self.sites, self.targets)]
 
 
+class _Part(NamedTuple):
+    """Unit vectors of sites and targets, and each target's number and weight."""
+
+    sites: np.ndarray
+    targets: np.ndarray
+    numbers: np.ndarray
+    weights: np.ndarray
+
+
 def split(sites: Points, reports: np.ndarray, ever: np.ndarray, targets: Points) -> list[Patch]:
     """`reports` is the share of frames in which each site reported while fitting, `ever` whether it reports at all.
 
@@ -42,13 +52,16 @@ def split(sites: Points, reports: np.ndarray, ever: np.ndarray, targets: Points)
     neighbours = min(round(NEIGHBOURS / max(reports[reports > 0].mean(), 0.2)), len(known))
     places = sites.xyz[members]
 
-    def patch(part: tuple[np.ndarray, np.ndarray]) -> Patch:
+    def patch(part: _Part) -> Patch:
         # Each patch takes the neighbours of its own targets, so two that meet over a void see the same stations.
-        inside, weights = part
-        probes = inside if len(inside) <= PROBES else np.random.default_rng(0).choice(inside, PROBES)
-        return Patch(members[_near(targets.xyz[probes], known, neighbours, places)], inside, weights)
+        probes = part.targets
+        probes = probes if len(probes) <= PROBES else np.random.default_rng(0).choice(probes, PROBES)
+        return Patch(members[_near(probes, known, neighbours, places)], part.numbers, part.weights)
 
-    return list(each(patch, list(_halves(known, targets.xyz, np.arange(len(targets)), np.ones(len(targets))))))
+    parts = [_Part(known, targets.xyz, np.arange(len(targets)), np.ones(len(targets)))]
+    while any(len(part.sites) > PATCH_SITES for part in parts):
+        parts = [half for halves in each(_halves, parts) for half in halves if len(half.targets)]
+    return list(each(patch, parts))
 
 
 def _near(probes: np.ndarray, known: np.ndarray, count: int, places: np.ndarray) -> np.ndarray:
@@ -62,14 +75,10 @@ def _near(probes: np.ndarray, known: np.ndarray, count: int, places: np.ndarray)
     return candidates[(places[candidates] @ probes.T >= limits).any(axis=1)]
 
 
-def _halves(
-    sites: np.ndarray, targets: np.ndarray, inside: np.ndarray, weights: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    if not len(inside):
-        return
+def _halves(part: _Part) -> list[_Part]:
+    sites, targets, numbers, weights = part
     if len(sites) <= PATCH_SITES:
-        yield inside, weights
-        return
+        return [part]
     centred = sites - sites.mean(axis=0)
     longest_axis = np.linalg.eigh(centred.T @ centred)[1][:, -1]
     along = sites @ longest_axis
@@ -77,11 +86,13 @@ def _halves(
     row = round(len(sites) ** 0.5)  # the band takes in a row of stations on each side
     low, high = along[order[[half - row - 1, half + row]]]
     position = (targets @ longest_axis - low) / max(high - low, 1e-9)
+    halves = []
     for side, share in ((order[:half], 1 - position), (order[half:], position)):
         kept = np.flatnonzero(share > 0)
         share = np.minimum(share[kept], 1)
         smooth = weights[kept] * share * share * (3 - 2 * share)
-        yield from _halves(sites[side], targets.take(kept, axis=0), inside[kept], smooth)
+        halves.append(_Part(sites[side], targets.take(kept, axis=0), numbers[kept], smooth))
+    return halves
 
 
 def blend(patches: Sequence[Patch], size: int, solve: Callable[[int], list[np.ndarray]]) -> list[np.ndarray]:

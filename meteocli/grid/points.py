@@ -73,4 +73,5 @@ def within(rows: Points, columns: Points, km: float) -> np.ndarray:
 def nearest_km(points: Points, others: Points, rank: int = 0) -> np.ndarray:
     """From each point to the nearest of `others`, or to the one that has `rank` nearer ones."""
     parts = spans(len(points), block_length(len(others)))
-    return np.concatenate([np.partition(distances(points[part], others), rank)[:, rank] for part in parts])
+    cosines = [np.partition(points.xyz[part] @ others.xyz.T, -1 - rank)[:, -1 - rank].copy() for part in parts]
+    return EARTH_RADIUS_KM * np.arccos(np.clip(np.concatenate(cosines), -1, 1))

@@ -79,7 +79,8 @@ def locate(
         own if asked is None else asked.to_datetime64()
         for asked, own in zip(period, (times.min(), times.max()), strict=True)
     )
-    span, present, latest = (first, min(last, times.max())), set(spelling.values()), []
+    span, present = (first, min(last, times.max())), set(spelling.values())
+    latest: list[pd.DataFrame] = []
     for table in (listed, pd.concat(job.positions) if job.positions else None):
         if table is not None:
             own = _spellings(table["station_id"].unique(), present, None)

@@ -94,7 +94,8 @@ class Reading:
             raise MeteoError(
                 f"{source.name} has no row with a valid time and station"
                 + (f"; one is '{example}'." if example else "."),
-                "Write times like 2024-03-01 06:00, or name the right column with --map COLUMN=time.",
+                "Write times like 2024-03-01 06:00, or name the right column with --map COLUMN=time. "
+                "If the station column is empty: --map COLUMN=ignored",
             )
         for piece in pieces:
             physics.mask_calm_bearings(piece)

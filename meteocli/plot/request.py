@@ -7,12 +7,11 @@ from typing import Protocol, TypedDict
 import xarray as xr
 
 from meteocli.data.axis import is_daily, zone_of
-from meteocli.data.kinds import conform, conform_observations, in_unit, is_grid, kind_name
+from meteocli.data.kinds import conform, conform_observations, in_units, is_grid, kind_name
 from meteocli.data.merging import merge
 from meteocli.data.names import default_name, weather_names
 from meteocli.data.reading import CHOSEN_UNITS
 from meteocli.data.times import Span, When, parse_end, parse_span, parse_time
-from meteocli.data.units import conversions
 from meteocli.errors import MeteoError, UsageError, suggestion
 from meteocli.plot.clock import Clock
 from meteocli.verify.sources import gather
@@ -85,8 +84,8 @@ class Request:
         self._check()
         chosen = [unit for _, data in datasets for unit in data.encoding.get(CHOSEN_UNITS, ())]
         if units := [*reversed(chosen), *_unique(options.get("units"))]:  # of two that suit, the later counts
-            self.forecasts = {name: _in_units(data, units) for name, data in self.forecasts.items()}
-            self.observations = [_in_units(data, units) for data in self.observations]
+            self.forecasts = {name: in_units(data, units) for name, data in self.forecasts.items()}
+            self.observations = [in_units(data, units) for data in self.observations]
 
     @property
     def datasets(self) -> list[xr.Dataset]:
@@ -146,13 +145,6 @@ class Request:
                 "Some of the files are daily and some are not, so their values cannot be compared.",
                 "Bring them to one step with: meteocli ingest FILE --step 1d",
             )
-
-
-def _in_units(data: xr.Dataset, units: Sequence[str]) -> xr.Dataset:
-    present = {name: unit for name in weather_names(data) if (unit := data[name].attrs.get("units"))}
-    for name, unit in conversions(present, units).items():
-        data = in_unit(data, name, unit)
-    return data
 
 
 def _named(sources: Sources) -> list[tuple[str, Source]]:

@@ -187,3 +187,13 @@ def test_bad_requests_are_explained(cli, tmp_path, options, status, message):
     (tmp_path / "cut.tif").write_bytes(b"II*\0" + bytes(3))
     assert message in cli("grid", "obs.nc", "-o", "map.nc", *options.split(), status=status).err
     assert not list(tmp_path.glob("map.*"))
+
+
+def test_a_forecast_is_mapped_in_the_units_that_it_was_written_in(cli):
+    for unit in ("degC", "degF"):
+        cli("predict", "last-value", "obs.nc", "--horizon", "2h", "--units", unit, "-o", "forecast.nc")
+        cli("grid", "forecast.nc", "--shape", "4x5", "--variogram", "linear:4,300,1", "--variance", "-o", f"{unit}.nc")
+    celsius, fahrenheit = (xr.load_dataset(f"{unit}.nc") for unit in ("degC", "degF"))
+    assert (fahrenheit.temperature.units, fahrenheit.temperature_variance.units) == ("degF", "(degF)2")
+    np.testing.assert_allclose(fahrenheit.temperature, celsius.temperature * 1.8 + 32, atol=1e-3)
+    np.testing.assert_allclose(fahrenheit.temperature_variance, celsius.temperature_variance * 1.8**2, rtol=1e-4)

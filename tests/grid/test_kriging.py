@@ -148,6 +148,16 @@ def large(monkeypatch):
     return data, options, whole, scores
 
 
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_single_precision_in_neighbourhoods_costs_nothing_that_shows(monkeypatch, noise):
+    monkeypatch.setattr("meteocli.grid.patches.GLOBAL_SITES", 100)
+    data = network(400, frames=2)
+    smooth = 10 * np.sin(data.lat.values) * np.cos(data.lon.values)  # without noise, the fit is nearly singular
+    data.temperature[:] = np.float32(smooth + np.random.default_rng(0).normal(0, noise, (2, 400)))
+    double, single = (grid(data.astype(dtype), shape=(40, 40), dem="none") for dtype in ("float64", "float32"))
+    np.testing.assert_allclose(single.temperature, double.temperature, atol=2e-3)
+
+
 def test_local_neighbourhoods_match_the_whole_system_without_seams(large):
     data, options, whole, scores = large
     local = grid(data, **options)
