@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 
 _FIRST_VALIDATION = 25
 _VALIDATION_SPACING = 0.12  # of the steps so far, so that validating takes a shrinking share of the time
-_AVERAGED_SHARE = 0.12  # weights are averaged over about this last part of the run
 _AVERAGE_EVERY = 4
 
 
@@ -74,7 +73,7 @@ def train_network(
             finished = budget.is_spent(done) or cut_short
             due = finished or done - checked >= max(_FIRST_VALIDATION, _VALIDATION_SPACING * done)
             if due or done % _AVERAGE_EVERY == 0:
-                _blend(averaged, network, min(1.0, _AVERAGE_EVERY / (_AVERAGED_SHARE * done)))
+                _blend(averaged, network, min(1.0, _AVERAGE_EVERY / (options.averaging * done)))
                 update(budget.share(done), note)
             if not due:
                 continue

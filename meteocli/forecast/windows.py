@@ -75,7 +75,7 @@ class Windows:
         return self._cut("truth", cases, 1, self.shape.horizon)
 
     def changes_ahead(self, cases: Cases, leads: Tensor) -> tuple[Tensor, Tensor]:
-        """How every channel's departure changes by those leads, `case, place, lead, channel`, and where that is seen."""
+        """Each channel's change by those leads, `case, place, lead, channel`, and where that was observed."""
         ages = self._pick("state", cases, leads)[..., : self.shape.channels]
         return self._pick("past", cases, leads) - self._cut("past", cases, 0, 1), ages == 0
 

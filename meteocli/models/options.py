@@ -35,6 +35,7 @@ class LoopOptions(Options):
     batch: int = option(256, "cases in a step", 2, 1_000_000)
     patience: int = option(8, "validations without a gain before stopping", 1)
     optimiser: str = option("adamw", "muon orthogonalises the updates of hidden layers", among=("adamw", "muon"))
+    averaging: float = option(0.12, "the last share of the run over which weights are averaged", 0.001, 1)
 
 
 @dataclass(frozen=True)
@@ -45,20 +46,22 @@ class NetworkOptions(LoopOptions):
 @dataclass(frozen=True)
 class AutoOptions(LoopOptions):
     learning_rate: float = option(4e-3, "peak learning rate", 1e-8, 1)
-    weight_decay: float = option(0.3, "decoupled weight decay", 0, 100)
-    batch: int = option(256, "station forecasts in a step, for each member", 2, 1_000_000)
+    weight_decay: float = option(0.1, "decoupled weight decay", 0, 100)
+    batch: int = option(512, "station forecasts in a step, for each member", 2, 1_000_000)
     patience: int = option(5, "validations without a gain before stopping", 1)
-    optimiser: str = option("adamw", "muon orthogonalises the updates of hidden layers", among=("adamw", "muon"))
-    members: int = option(8, "networks in the ensemble; a quarter of them stay out of the validation period", 1, 64)
+    optimiser: str = option("muon", "muon orthogonalises the updates of hidden layers", among=("adamw", "muon"))
+    averaging: float = option(0.25, "the last share of the run over which weights are averaged", 0.001, 1)
+    members: int = option(0, "networks in the ensemble; 0 is 8, or 4 for a large record", 0, 64)
     width: int = option(128, "width of the hidden layers; a multiple of 4", 8, 4096)
     layers: int = option(3, "hidden blocks, each with an exchange between neighbours", 1, 16)
     lead_width: int = option(32, "width of the layers that decode a lead", 2, 1024)
-    dropout: float = option(0.2, "dropout in the hidden blocks", 0, 0.95)
-    input_dropout: float = option(0.0, "dropout on the inputs", 0, 0.95)
+    dropout: float = option(0.1, "dropout in the hidden blocks", 0, 0.95)
 
     def __post_init__(self) -> None:
         if self.width % 4:
             raise UsageError(f"width cannot be {self.width}.", "Give a multiple of 4.")
+        if self.members == 1:
+            raise UsageError("members cannot be 1.", "Give at least 2: one validates, and the others refit.")
 
 
 def configure(options: Options, settings: Mapping[str, object]) -> Options:

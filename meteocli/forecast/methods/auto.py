@@ -5,12 +5,13 @@ The others train beside them, step for step, on everything, so they are the refi
 """
 
 import logging
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss, softplus
+from torch.nn.functional import softplus
 
 from meteocli.data.names import QUANTILES
 from meteocli.data.persistence import steps_per_day
@@ -18,8 +19,8 @@ from meteocli.data.times import parse_span
 from meteocli.forecast import calibration, fallback
 from meteocli.forecast.calibration import RAIN
 from meteocli.forecast.channels import is_direction, target_channels
-from meteocli.forecast.degrading import degraded_batch
 from meteocli.forecast.device import choose_device
+from meteocli.forecast.ensemble_loss import EnsembleLoss
 from meteocli.forecast.features import memory_rows
 from meteocli.forecast.loop import seeded, train_network
 from meteocli.forecast.method import Forecast, Job
@@ -29,13 +30,13 @@ from meteocli.forecast.scaling import fit_scaling
 from meteocli.forecast.series import Series
 from meteocli.forecast.tiles import make_tiles
 from meteocli.forecast.windows import Cases, Windows, spread_evenly
-from meteocli.models.inputs import Batch
 from meteocli.models.options import AutoOptions
-from meteocli.models.station.neighbour_net import X, side_leads
 
 log = logging.getLogger(__name__)
 
 _FEWEST_TRAINING_STEPS = 50
+_FEWEST_ISSUES_IN_A_STEP = 16
+_MANY_CASES = 150_000  # from here on, time is better spent on more steps than on more members
 _VALIDATION_VALUES = 300_000  # cases × places × leads
 _CALIBRATION_VALUES = 1_000_000
 
@@ -47,7 +48,7 @@ class Auto(TrainedNetwork):
 
     @property
     def scouts(self) -> int:
-        return X.get("scouts") or max(1, self.options.members // 4)
+        return max(1, self.options.members // 4)
 
     def look_back(self) -> int:
         per_day = steps_per_day(parse_span(self.model.step))
@@ -66,8 +67,10 @@ class Auto(TrainedNetwork):
                 job, *fallback.best_baseline(model, job, checks), "There is too little data for a network"
             )
         baseline, baseline_errors = fallback.best_baseline(model, job, checks)
+        if not self.options.members:
+            model.options = replace(self.options, members=4 if everything.sum() > _MANY_CASES else 8)
 
-        fit_scaling(model, series, job.valid_row if X.get("strict") else end)
+        fit_scaling(model, series, end)
         windows = Windows(model, series, device, memory=True)
         with seeded(job.seed, device):
             if job.earlier is None:
@@ -80,7 +83,6 @@ class Auto(TrainedNetwork):
         scouted = self._ensemble(network, windows, series, checks, self.scouts)
         self._calibrate(scouted, series, checks)
         errors = fallback.errors_of(scouted, model, series, checks)
-        X["out"] = scouted, errors, series, checks
         ratio = fallback.error_ratio(errors, baseline_errors)
         if ratio >= 1:
             return self._give_way(job, baseline, baseline_errors, "The network did no better on the validation period")
@@ -122,29 +124,16 @@ class Auto(TrainedNetwork):
         pools = pools[(torch.arange(options.members) >= self.scouts).long()]
         rows = torch.tensor(np.argsort(~usable, axis=1, kind="stable"), device=device)
         places = torch.tensor(tiles, device=device)
-        per_member = max(options.batch // tiles.shape[1], X.get("minb", 8))
-
-        leads = torch.tensor(side_leads(self.model.horizon), device=device)
+        per_member = max(options.batch // tiles.shape[1], _FEWEST_ISSUES_IN_A_STEP)
         sample = spread_evenly(Cases(*torch.tensor(np.argwhere(training), device=device).T), 20_000)
-        changes, observed = windows.changes_ahead(Cases(sample.issues, sample.places[:, None]), leads)
-        usual_change = ((changes.square() * observed).sum(0) / observed.sum(0).clamp(min=1)).sqrt().clamp(min=0.05)
-
-        horizon = self.model.horizon
-        parts = torch.arange(min(horizon, X.get("nl", 8)), device=device)
+        loss = EnsembleLoss(windows, self._rain_channel(), Cases(sample.issues, sample.places[:, None]))
 
         def next_loss(splits: int) -> Tensor:
             each = -(-per_member // splits)
             tile = torch.multinomial(pools, 1)
             drawn = (torch.rand(options.members, each, device=device) * pools.gather(1, tile)).long()
             cases = Cases(rows[tile, drawn].flatten(), places[tile[:, 0]].repeat_interleave(each, 0))
-            batch = degraded_batch(windows, cases) if X.get("degrade", 1) else windows.batch(cases)
-            # Neighbouring leads teach much the same, so a step decodes one from each part of the horizon.
-            some = ((parts + torch.rand(len(parts), device=device)) * (horizon / len(parts))).long().clamp(max=horizon - 1)
-            output, side = network(batch, leads=some)
-            total, count = self._loss(output, windows, cases, batch, some)
-            changes, observed = windows.changes_ahead(cases, leads)
-            side_loss = smooth_l1_loss(side.float(), changes / usual_change, reduction="none", beta=0.5) * observed
-            return total / count.clamp(min=1) + X.get("aux", 1.5) * side_loss.mean()
+            return loss.in_training(network, cases)
 
         chosen = np.unique(np.linspace(0, len(tiles) - 1, min(len(tiles), 8)).astype(int))
         validation = []
@@ -157,27 +146,10 @@ class Auto(TrainedNetwork):
             sums = torch.zeros(2, device=device)
             for cases in validation:
                 batch = windows.batch(cases)
-                sums += self._loss(network(batch, self.scouts)[0].mean(0), windows, cases, batch)
+                sums += loss.summed(network(batch, self.scouts).forecast.mean(0), cases, batch)
             return float(sums[0] / sums[1].clamp(min=1))
 
         train_network(self.model, network, job.budget, next_loss, validate)
-
-    def _loss(self, output: Tensor, windows: Windows, cases: Cases, batch: Batch, leads: Tensor | slice = slice(None)) -> Tensor:
-        """The summed loss and the number of values in it."""
-        wanted = windows.wanted(cases, batch)[:, :, leads]
-        present = ~wanted.isnan() * batch.reporting[..., None, None]
-        wanted = wanted.nan_to_num()
-        centre, down, up, log_odds = output.unbind(-2)
-        loss = smooth_l1_loss(centre, wanted, reduction="none", beta=X.get("beta", 0.25))
-        miss = wanted - centre.detach()
-        below, above = miss + softplus(down), miss - softplus(up)
-        ranges = 0.1 * (below - above) + (-below).relu() + above.relu()
-        if (rain := self._rain_channel()) is not None:
-            wet = windows.truth(cases)[:, :, leads, rain] * windows.scale[rain] >= calibration.WET_MM * 0.999
-            chance = binary_cross_entropy_with_logits(log_odds[..., rain], wet.float(), reduction="none")
-            # The centre learns how much falls when any does.
-            loss = loss.select_scatter(X.get("wa", 0.5) * loss[..., rain] * wet + X.get("wc", 3) * chance, -1, rain)
-        return torch.stack([((loss + X.get("wr", 0.5) * ranges) * present).sum(), present.sum()])
 
     @torch.inference_mode()
     def _ensemble(
@@ -190,7 +162,7 @@ class Auto(TrainedNetwork):
             parts = []
             for cases in self.parts(Cases(rows, torch.tensor(tile, device=rows.device).expand(len(rows), -1)), members):
                 batch = windows.batch(cases)
-                centre, down, up, log_odds = network(batch, members)[0].mean(0).unbind(-2)
+                centre, down, up, log_odds = network(batch, members).forecast.mean(0).unbind(-2)
                 amounts = windows.restore(
                     torch.stack([centre, centre - softplus(down), centre + softplus(up)]), cases, batch
                 )

@@ -21,7 +21,6 @@ OUTPUTS = 4  # for each target: the centre, the reach down to p10, the reach up 
 _HEADS = 4  # one listens close by, and the others each to one side
 _LINK_RANK = 4
 _PREVIEW_SHARES = (0, 0.1, 0.22, 0.35, 0.47, 0.72)  # of the horizon: the leads that the encoder is told about
-X = {}
 
 
 class Output(NamedTuple):
@@ -36,6 +35,7 @@ class NeighbourNet(nn.Module):
     """
 
     lags: Tensor
+    lag_weights: Tensor
     yesterday: Tensor
     previews: Tensor
     positions: Tensor
@@ -48,6 +48,9 @@ class NeighbourNet(nn.Module):
         back = torch.arange(shape.horizon) % shape.per_day - shape.per_day
         previews = torch.tensor(sorted({int(share * shape.horizon) for share in _PREVIEW_SHARES}))
         self.register_buffer("lags", _changes_since(shape.history), persistent=False)
+        # The distant past mostly helps to memorise cases, so it comes in weakly.
+        fading = 0.6 - 0.5 * torch.arange(self.lags.shape[1]) / self.lags.shape[1]
+        self.register_buffer("lag_weights", fading.repeat(shape.channels), persistent=False)
         self.register_buffer("yesterday", (shape.history + back).clamp(min=0), persistent=False)
         self.register_buffer("previews", previews, persistent=False)
         self.register_buffer("positions", torch.tensor(shape.positions).float(), persistent=False)
@@ -90,7 +93,7 @@ class NeighbourNet(nn.Module):
     def _encode(self, inputs: Tensor, place: Tensor, reporting: Tensor) -> Tensor:
         """`member, case and place, feature`."""
         own = place[:, 0], torch.arange(len(place), device=place.device)[:, None]
-        hidden = self.encode(self._drop(inputs.flatten(1, 2), self.options.input_dropout))
+        hidden = self.encode(inputs.flatten(1, 2))
         hidden = hidden.view(*place.shape, -1) + 3 * self.place_vectors[own][:, None].to(hidden.dtype)
         hidden = hidden.flatten(1, 2)
         links = self._links(own[0], self.place_links[own]) if self.mixes else None
@@ -98,7 +101,7 @@ class NeighbourNet(nn.Module):
             seen = hidden if layer else gelu(hidden)
             if links is not None:
                 seen = torch.cat([seen, _mix(seen, links[:, layer], reporting)], -1)
-            hidden = hidden + contract(self._drop(gelu(expand(seen)), self.options.dropout))
+            hidden = hidden + contract(self._drop(gelu(expand(seen))))
         return hidden
 
     def _decode(self, hidden: Tensor, lead_inputs: Tensor, leads: Tensor) -> Tensor:
@@ -112,15 +115,15 @@ class NeighbourNet(nn.Module):
         shortcut = self.shortcut(hidden).view(*output.shape[:3], -1, 1, self.shape.targets).index_select(3, leads)
         return torch.cat([output[..., :1, :] + shortcut, output[..., 1:, :]], -2)
 
-    def _drop(self, values: Tensor, rate: float) -> Tensor:
-        return fast_dropout(values, rate) if self.training and rate else values
+    def _drop(self, values: Tensor) -> Tensor:
+        return fast_dropout(values, self.options.dropout) if self.training and self.options.dropout else values
 
     def _inputs(self, batch: Batch) -> Tensor:
         """What is known of each `case, place`."""
         with torch.autocast(batch.past.device.type, enabled=False):  # small changes drown in bfloat16
             lags = (batch.past.mT.contiguous() @ self.lags).flatten(2)
         inputs = [
-            X.get("lagscale", 0.6) * lags * (1 + X.get("squash", 1.0) * lags.abs()).rsqrt(),  # so that a front does not drown the usual small changes
+            lags * (1 + lags.abs()).rsqrt() * self.lag_weights,  # the root keeps a front from drowning small changes
             batch.state,
             2 * batch.known[:, :, self.shape.history - 1],
             batch.cycle[:, :, 0],
@@ -142,7 +145,7 @@ class NeighbourNet(nn.Module):
         return torch.cat(inputs, -1)
 
     def _courses(self, batch: Batch, leads: Tensor) -> list[Tensor]:
-        """How the targets change by those leads in the climate, in the recent daily cycle, and as they did yesterday."""
+        """How the targets change by those leads in the climate, in the recent daily cycle, and yesterday."""
         climate, past = batch.known[..., -self.shape.targets :], batch.past[..., : self.shape.targets]
         return [
             climate.index_select(2, self.shape.history + leads) - climate[:, :, self.shape.history - 1, None],
@@ -160,14 +163,12 @@ class NeighbourNet(nn.Module):
         north = (lat[:, None] - lat[:, :, None]).nan_to_num() / self.spacing
         east = ((lon[:, None] - lon[:, :, None] + 180) % 360 - 180) * lat[:, :, None].deg2rad().cos()
         east = east.nan_to_num() / self.spacing
-        reach = X.get("r0", 1) * X.get("reach", 1.0) ** torch.arange(learnt.shape[2], device=tiles.device)[:, None, None]
-        east, north = east[:, None] / reach, north[:, None] / reach
         priors = [-1.5 * east.hypot(north)]
         for side in range(1, _HEADS):
             angle = 2 * math.pi * side / (_HEADS - 1)
             priors.append(-0.7 * (east - 2 * math.cos(angle)).hypot(north - 2 * math.sin(angle)))
         listener, speaker = learnt.permute(3, 0, 2, 4, 1, 5)
-        return (torch.stack(priors, 2) + 9 * (listener @ speaker.mT)).softmax(-1)
+        return (torch.stack(priors, 1)[:, None] + 9 * (listener @ speaker.mT)).softmax(-1)
 
 
 def side_leads(horizon: int) -> list[int]:
@@ -187,7 +188,7 @@ def _mix(hidden: Tensor, links: Tensor, reporting: Tensor) -> Tensor:
 
 def _changes_since(history: int) -> Tensor:
     """A `step, feature` matrix: the latest value, then each earlier bin's difference from it, brought to a like size."""
-    pooling = lag_pooling(history, dense=X.get("dense", 5), growth=X.get("growth", 1.25))
+    pooling = lag_pooling(history, dense=5)
     age = pooling @ torch.arange(history - 1, -1, -1.0)
     changes = (pooling[1:] - pooling[0]) * (history / age[1:, None]).pow(0.4).clamp(max=4)
     return torch.cat([pooling[:1], changes]).T.contiguous()
