@@ -33,12 +33,12 @@ def errors_of(forecast: Forecast, model: Model, series: Series, issues: np.ndarr
 
 
 def error_ratio(errors: Forecast, reference: Forecast) -> float:
-    """The mean, over targets, of the error as a share of the reference's: squared for rain, else absolute."""
+    """Over targets, the geometric mean of the error as a share of the reference's. Rain's is squared."""
     ratios = []
     for name in errors:
         ours, theirs = (np.nansum(np.abs(e[name]) ** (2 if name == RAIN else 1)) for e in (errors, reference))
         ratios.append((ours + 1e-6) / (theirs + 1e-6))
-    return float(np.mean(ratios))
+    return float(np.exp(np.log(ratios).mean()))
 
 
 def best_baseline(model: Model, job: Job, issues: np.ndarray) -> tuple[str, Forecast]:

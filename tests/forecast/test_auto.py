@@ -74,6 +74,15 @@ def test_several_targets_are_physical():
     assert float(((chance - wet) ** 2).mean()) < 0.8 * float(wet.var())
 
 
+def test_rare_rain_that_can_be_foreseen_keeps_its_network():
+    data, rng = weather.stations(days=60), np.random.default_rng(1)
+    cloud = rng.normal(size=data.temperature.shape)
+    rain = 4.0 * (np.roll(cloud, 1, axis=0) > 1.5)
+    data = conform(data.assign(cloud=(("time", "station"), cloud), precipitation=(("time", "station"), rain)))
+    f = predict(tiny("auto", data, targets=["precipitation"], horizon="1h", test_from=TEST_FROM), data, start=TEST_FROM)
+    assert mae(f, data, "precipitation") < 0.5 * rain.mean()
+
+
 def test_with_too_little_data_it_becomes_a_baseline_and_says_so(caplog):
     data = weather.stations(days=3)
     model = train("auto", data, steps=10)

@@ -82,6 +82,8 @@ class Auto(TrainedNetwork):
 
         scouted = self._ensemble(network, windows, series, checks, self.scouts)
         self._calibrate(scouted, series, checks)
+        if RAIN in scouted:  # its centre is what falls if any does, and a squared error asks for the mean
+            scouted[RAIN] = np.maximum(scouted[RAIN], 0) * scouted[f"{RAIN}_probability"]
         errors = fallback.errors_of(scouted, model, series, checks)
         ratio = fallback.error_ratio(errors, baseline_errors)
         if ratio >= 1:

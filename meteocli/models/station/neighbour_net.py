@@ -187,7 +187,7 @@ def _mix(hidden: Tensor, links: Tensor, reporting: Tensor) -> Tensor:
 
 
 def _changes_since(history: int) -> Tensor:
-    """A `step, feature` matrix: the latest value, then each earlier bin's difference from it, brought to a like size."""
+    """A `step, feature` matrix: the latest value, then each earlier bin's difference from it, at a like size."""
     pooling = lag_pooling(history, dense=5)
     age = pooling @ torch.arange(history - 1, -1, -1.0)
     changes = (pooling[1:] - pooling[0]) * (history / age[1:, None]).pow(0.4).clamp(max=4)
