@@ -14,6 +14,7 @@ from meteocli.forecast.series import Series
 from meteocli.models.inputs import Batch, Shape
 
 _BASELINE_CASES = 40_000
+_GUIDANCE_PENALTY = 0.1
 
 
 class Cases(NamedTuple):
@@ -84,7 +85,11 @@ class Windows:
         return (self.truth(cases) - self.baseline(batch)) / self.error
 
     def baseline(self, batch: Batch) -> Tensor:
-        return (self._predictors(batch) * self._weights).sum(-1)
+        own = (self._predictors(batch) * self._weights).sum(-1)
+        if not self._guidance:
+            return own
+        with torch.autocast(own.device.type, enabled=False):
+            return own + torch.einsum("cphi,hik->cphk", self._guidance_predictors(batch), self._guidance_weights)
 
     def restore(self, output: Tensor, cases: Cases, batch: Batch) -> Tensor:
         """A network's output in the target channels' own units."""
@@ -108,7 +113,10 @@ class Windows:
         x, y = self._predictors(batch).flatten(0, 1).cpu().double() * present[..., None], truth.nan_to_num()
         normal = torch.einsum("nhki,nhkj->hkij", x, x) + torch.eye(x.shape[-1])
         weights = torch.linalg.solve(normal, torch.einsum("nhki,nhk->hki", x, y))
-        error = (((x * weights).sum(-1) - y).square().sum(0) / present.sum(0).clamp(min=1)).sqrt()
+        misses = y - (x * weights).sum(-1)
+        if self._guidance:
+            misses = self._fit_guidance(batch, misses, present)
+        error = (misses.square().sum(0) / present.sum(0).clamp(min=1)).sqrt()
         self.model.arrays["baseline.weights"] = weights.float().numpy()
         self.model.arrays["baseline.error"] = error.clamp(min=0.02).float().numpy()
         self._adopt_baseline()
@@ -120,7 +128,27 @@ class Windows:
             parts.setdefault(name, []).append(channels[..., index])
         return {name: from_vector(*both) if len(both) == 2 else both[0] for name, both in parts.items()}
 
+    def _fit_guidance(self, batch: Batch, misses: Tensor, present: Tensor) -> Tensor:
+        """Regress the baseline's `case, lead, target` misses on the guidance, and return what remains of them."""
+        x = self._guidance_predictors(batch).flatten(0, 1).cpu()
+        weights = torch.zeros(*x.shape[1:], self.shape.targets)
+        for lead, target in np.ndindex(misses.shape[1:]):
+            rows = present[:, lead, target] & (x[:, lead, -1] > 0)
+            known = x[rows, lead].double()
+            # A day's stations share their weather, so the penalty grows with the cases.
+            normal = known.T @ known + (1 + _GUIDANCE_PENALTY * len(known)) * torch.eye(x.shape[-1])
+            weights[lead, :, target] = torch.linalg.solve(normal, known.T @ misses[rows, lead, target])
+        self.model.arrays["baseline.guidance"] = weights.numpy()
+        return (misses - torch.einsum("nhi,hik->nhk", x, weights)) * present
+
+    def _guidance_predictors(self, batch: Batch) -> Tensor:
+        """As `case, place, lead, predictor`, all 0 where there is no guidance. The last is 1 where there is."""
+        ahead = batch.guidance[:, :, 1:]
+        return torch.cat([self._predictors(batch).flatten(3), ahead], -1) * (ahead[..., -1:] > 0)
+
     def _adopt_baseline(self) -> None:
+        if "baseline.guidance" in self.model.arrays:
+            self._guidance_weights = torch.tensor(self.model.arrays["baseline.guidance"], device=self.device)
         if "baseline.weights" in self.model.arrays:
             self._weights = torch.tensor(self.model.arrays["baseline.weights"], device=self.device)
             self.error = torch.tensor(self.model.arrays["baseline.error"], device=self.device)

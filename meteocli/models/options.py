@@ -49,7 +49,7 @@ class AutoOptions(LoopOptions):
     weight_decay: float = option(0.1, "decoupled weight decay", 0, 100)
     batch: int = option(512, "station forecasts in a step, for each member", 2, 1_000_000)
     patience: int = option(5, "validations without a gain before stopping", 1)
-    optimiser: str = option("muon", "muon orthogonalises the updates of hidden layers", among=("adamw", "muon"))
+    optimiser: str = option("auto", "auto is adamw, or muon for a large record", among=("auto", "adamw", "muon"))
     averaging: float = option(0.25, "the last share of the run over which weights are averaged", 0.001, 1)
     members: int = option(0, "networks in the ensemble; 0 is 8, or 4 for a large record", 0, 64)
     width: int = option(128, "width of the hidden layers; a multiple of 4", 8, 4096)

@@ -79,7 +79,11 @@ def test_rare_rain_that_can_be_foreseen_keeps_its_network():
     cloud = rng.normal(size=data.temperature.shape)
     rain = 4.0 * (np.roll(cloud, 1, axis=0) > 1.5)
     data = conform(data.assign(cloud=(("time", "station"), cloud), precipitation=(("time", "station"), rain)))
-    f = predict(tiny("auto", data, targets=["precipitation"], horizon="1h", test_from=TEST_FROM), data, start=TEST_FROM)
+    f = predict(
+        tiny("auto", data, targets=["precipitation"], horizon="1h", test_from=TEST_FROM, steps=300),
+        data,
+        start=TEST_FROM,
+    )
     assert mae(f, data, "precipitation") < 0.5 * rain.mean()
 
 

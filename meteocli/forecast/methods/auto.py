@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 _FEWEST_TRAINING_STEPS = 50
 _FEWEST_ISSUES_IN_A_STEP = 16
-_MANY_CASES = 150_000  # from here on, time is better spent on more steps than on more members
+_MANY_CASES = 150_000
 _VALIDATION_VALUES = 300_000  # cases × places × leads
 _CALIBRATION_VALUES = 1_000_000
 
@@ -67,8 +67,7 @@ class Auto(TrainedNetwork):
                 job, *fallback.best_baseline(model, job, checks), "There is too little data for a network"
             )
         baseline, baseline_errors = fallback.best_baseline(model, job, checks)
-        if not self.options.members:
-            model.options = replace(self.options, members=4 if everything.sum() > _MANY_CASES else 8)
+        model.options = _suited(self.options, int(everything.sum()))
 
         fit_scaling(model, series, end)
         windows = Windows(model, series, device, memory=True)
@@ -204,3 +203,13 @@ class Auto(TrainedNetwork):
         """Evenly spread rows whose leads make about so many values."""
         everywhere = Cases(torch.tensor(rows), torch.tensor(rows))
         return spread_evenly(everywhere, max(16, min(8_000, values // self.model.horizon))).issues.numpy()
+
+
+def _suited(options: AutoOptions, cases: int) -> AutoOptions:
+    """A large record runs out of time first, and wants fast learning. A small one overfits first, and wants members."""
+    members, optimiser = (4, "muon") if cases > _MANY_CASES else (8, "adamw")
+    return replace(
+        options,
+        members=options.members or members,
+        optimiser=optimiser if options.optimiser == "auto" else options.optimiser,
+    )
