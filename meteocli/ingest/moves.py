@@ -9,6 +9,7 @@ from meteocli.data.geo import distance_km
 from meteocli.errors import listing
 from meteocli.ingest.job import AmbiguousError, Job, Piece
 
+_POSITION = ["lat", "lon", "elevation"]
 _MOVED_KM, _MOVED_M = 0.1, 5
 _ELSEWHERE_KM, _ELSEWHERE_M = 10, 100  # the weather there is another site's
 _MOST_MOVES = 5  # more make a ship or a balloon
@@ -20,14 +21,24 @@ def _shifts(old: pd.DataFrame, new: pd.DataFrame) -> tuple[np.ndarray, np.ndarra
     return km, np.nan_to_num(new["elevation"].values - old["elevation"].values)
 
 
+def _is_elsewhere(old: pd.DataFrame, new: pd.DataFrame) -> np.ndarray:
+    km, rise = _shifts(old, new)
+    return (km > _ELSEWHERE_KM) | (np.abs(rise) > _ELSEWHERE_M)
+
+
 def part_sites(
     pieces: list[Piece], table: pd.DataFrame, period: tuple[np.datetime64, np.datetime64], archived: set[str], job: Job
 ) -> pd.DataFrame:
     """Make each site that a station left for somewhere else a station of its own, in `pieces` and in the result."""
     table = table.sort_values("since", kind="stable", na_position="first", ignore_index=True)
-    km, rise = _shifts(table.groupby("station_id")[["lat", "lon", "elevation"]].shift(), table)
-    moves = table[((km > _ELSEWHERE_KM) | (np.abs(rise) > _ELSEWHERE_M)) & table["since"].notna()]
+    placed = table[table["lat"].abs() <= 90]
+    moves = placed[_is_elsewhere(placed.groupby("station_id")[_POSITION].shift(), placed) & placed["since"].notna()]
     moves = moves[moves.groupby("station_id")["since"].transform("size") <= _MOST_MOVES]
+    # A station that comes back to where it was has a mistyped position, more likely than two moves.
+    sites = pd.concat([placed.drop_duplicates("station_id"), moves]).reset_index()
+    pairs = sites.merge(sites, on="station_id", suffixes=("", "_later")).query("index < index_later")
+    later = pairs[[f"{name}_later" for name in _POSITION]].set_axis(_POSITION, axis=1)
+    moves = moves[~moves["station_id"].isin(pairs["station_id"][~_is_elsewhere(pairs, later)])]
     parted = []
     for row, station, since in moves[["station_id", "since"]].itertuples():
         name = f"{station} before {since:%Y-%m-%d}"
@@ -65,7 +76,7 @@ def latest_positions(table: pd.DataFrame, period: tuple[np.datetime64, np.dateti
     table = table.sort_values("since", kind="stable", na_position="first").replace({"station_name": {"": None}})
     table = table[~(table["since"] > last) | ~table["station_id"].duplicated()]
     table = table[~(table.groupby("station_id")["since"].shift(-1) <= first) | (table["since"] >= first)]
-    current = table.groupby("station_id")[["lat", "lon", "elevation", "station_name"]].last()
+    current = table.groupby("station_id")[[*_POSITION, "station_name"]].last()
     km, rise = _shifts(table, current.loc[table["station_id"]])
     is_undated = table.groupby("station_id")["since"].transform("count").values == 0
     if (rival := (km > _ELSEWHERE_KM) & is_undated).any():

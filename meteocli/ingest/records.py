@@ -211,20 +211,20 @@ class Records:
         return [name] if name else [], np.zeros(len(batch[0]), np.int32)
 
     def _note_positions(self, piece: Piece, batch: Batch) -> None:
-        """Each position that a station has in these rows, with the time of its first row there."""
+        """Each position that a station has in these rows, at the times of its first and last rows there."""
         roles = [role for role in PLACE_ROLES[1:] if role in self.roles or role in self.table.facts]
         if self.wide or not roles or not piece.ids:
             return
         keys = {"place": piece.row_places} | {role: batch[self.roles[role]] for role in roles if role in self.roles}
-        sites = (
-            pa.table(keys | {"time": piece.time}).group_by(list(keys), use_threads=False).aggregate([("time", "min")])
-        )
-        place, since = sites["place"].to_numpy(), sites["time_min"].to_numpy()
-        rows = np.flatnonzero(pd.Series(since).groupby(place).rank(method="first", ascending=False) <= _LATEST_SITES)
+        groups = pa.table(keys | {"time": piece.time}).group_by(list(keys), use_threads=False)
+        sites = groups.aggregate([("time", "min"), ("time", "max")])
+        place, first, last = (sites[name].to_numpy() for name in ("place", "time_min", "time_max"))
+        kept = np.flatnonzero(pd.Series(last).groupby(place).rank(method="first", ascending=False) <= _LATEST_SITES)
+        rows = np.tile(kept, 2)
         cells = {role: pa.array([self.table.facts.get(role, "")] * len(rows)) for role in roles}
         cells |= {role: sites[role].combine_chunks().take(rows) for role in roles if role in self.roles}
         table = position_table([piece.ids[i] for i in place[rows]], cells, self.table)
-        self.job.positions.append(table.assign(since=since[rows]))
+        self.job.positions.append(table.assign(since=np.concatenate([first[kept], last[kept]])))
 
     def _report_unread(self, batch: Batch) -> None:
         """Empty rows and repeats of the header are no loss."""

@@ -80,6 +80,14 @@ def test_values_stay_at_the_site_where_they_were_measured(save, load, text):
     assert_parted(data)
 
 
+@pytest.mark.parametrize("lat", ["5", "999"])
+def test_one_mistyped_position_is_no_move(load, lat):
+    data = load(
+        "station,date,temp,lat,lon\n" + "".join(f"A,{day},1,{lat if day == DAYS[1] else 50},11\n" for day in DAYS)
+    )
+    assert (data.station_id.item(), data.lat.item(), data.temperature.count()) == ("A", 50, 4)
+
+
 def test_an_old_file_sent_again_goes_to_the_old_site(cli, save):
     options = ["--stations", save(HISTORY, "sites.csv"), "--append", "-o", "archive.nc"]
     cli("ingest", save(LONG), *options)
