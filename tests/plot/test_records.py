@@ -48,10 +48,10 @@ def test_the_variogram_is_the_one_that_grid_fits():
 
 
 def test_training_curves_ring_the_best_step():
-    model = SimpleNamespace(name="lstm", curves={"step": [10, 20, 30], "train": [3, 2, 1], "valid": [3, 2.2, 2.5]})
-    figure = plot(model)
+    curves = {"step": [10, 20, 30], "train": [3, 2, 1], "valid": [3, 2.2, 2.5]}
+    figure = plot(SimpleNamespace(name="lstm", curves=curves, importances={}))
     assert drawn(figure, "lstm, validation").get_xydata().tolist() == [[10, 3], [20, 2.2], [30, 2.5]]
     assert drawn(figure, "Lowest validation loss").get_xydata().tolist() == [[20, 2.2]]
     assert_tidy(figure)
     with pytest.raises(MeteoError, match="no training curves"):
-        plot(SimpleNamespace(name="linear", curves={}))
+        plot(SimpleNamespace(name="linear", curves={}, importances={}))
