@@ -94,6 +94,8 @@ def compare(
 
     contenders = _contenders(models, preset, guidance is not None)
     _check_budget(time_limit, steps)
+    if any(contender.entry.network for contender in contenders):
+        _load_torch(device)
     data = conform_observations(data, "A comparison")
     plan = new_model("linear", data, targets, history, horizon, guidance)
     if every is not None:
@@ -115,7 +117,7 @@ def compare(
         inputs: dict[str, Any] = {"guidance": guidance if entry.takes_guidance else None, "device": device}
         own: dict[str, Any] = {"preset": contender.preset, "settings": contender.settings}
         try:
-            _load_libraries(entry)
+            entry.load_method()
             started = time.monotonic()
             with _logging_from(logging.WARNING):
                 model = train(entry.name, data, history=contender.history or history, **own, **inputs, **shared)
@@ -209,13 +211,13 @@ def _spread(count: int) -> slice:
     return slice(None, None, max(1, count // 200))
 
 
-def _load_libraries(entry: Entry) -> None:
-    """Before the clock starts, or the first model would pay for them all."""
-    entry.load_method()
-    if entry.network:
-        import torch
+def _load_torch(device: str) -> None:
+    """Before any clock starts, or the first model would pay for it."""
+    import torch
 
-        torch.optim.AdamW([torch.zeros(1)])
+    from meteocli.forecast.device import choose_device
+
+    torch.optim.AdamW([torch.zeros(1, device=choose_device(device))])
 
 
 @contextmanager

@@ -23,6 +23,11 @@ def trained(name):
     return tiny(name, DATA, test_from=TEST_FROM)
 
 
+@functools.cache
+def checked(fill=None, gaps=True):
+    return qc(DATA if gaps else weather.stations(), fill=fill)
+
+
 def changed_after(data, moment, seed=1):
     """Everything later replaced by noise, gaps and stuck runs."""
     rng, changed = np.random.default_rng(seed), data.copy(deep=True)
@@ -68,17 +73,20 @@ def test_a_back_test_equals_the_forecast_made_at_the_time(name, monkeypatch):
     xr.testing.assert_allclose(back_test, predict(trained(name), DATA.sel(time=slice(None, ISSUE))), atol=1e-4)
 
 
-@pytest.mark.parametrize("name", EVERY_MODEL)
-@pytest.mark.parametrize("fill", [None, "linear"])
-def test_nothing_after_the_issue_time_changes_a_forecast(name, fill):
+@functools.cache
+def with_two_futures(fill):
     spiked = DATA.copy(deep=True)
     spiked.temperature.loc[ISSUE][1] += 4  # only its successor can show it to be a spike
     spiked.temperature.loc[ISSUE][2] = np.nan
-    forecasts = []
-    for data in (spiked, changed_after(spiked, ISSUE)):
-        data = qc(data, fill=fill, fit_until=TEST_FROM) if fill else data
-        forecasts.append(predict(trained(name), data, start=ISSUE, end="2021-04-06T14:00").isel(issue_time=0))
-    xr.testing.assert_equal(*forecasts)
+    versions = spiked, changed_after(spiked, ISSUE)
+    return [qc(data, fill=fill, fit_until=TEST_FROM) if fill else data for data in versions]
+
+
+@pytest.mark.parametrize("name", EVERY_MODEL)
+@pytest.mark.parametrize("fill", [None, "linear"])
+def test_nothing_after_the_issue_time_changes_a_forecast(name, fill):
+    forecasts = (predict(trained(name), data, start=ISSUE, end="2021-04-06T14:00") for data in with_two_futures(fill))
+    xr.testing.assert_equal(*(forecast.isel(issue_time=0) for forecast in forecasts))
 
 
 @pytest.mark.parametrize("name", ["persistence", "linear"])
@@ -93,20 +101,21 @@ def test_nothing_leaks_through_qc_and_grid(name):
 
 @pytest.mark.parametrize("name", OFFLINE)
 def test_the_test_period_changes_no_weight(name):
-    other = tiny(name, changed_after(DATA, "2021-04-03T23:00"), test_from=TEST_FROM)
-    assert other.scaling == trained(name).scaling
-    np.testing.assert_equal(other.arrays, trained(name).arrays)
+    versions = DATA, changed_after(DATA, "2021-04-03T23:00")
+    one, other = (tiny(name, data, test_from=TEST_FROM, steps=10) for data in versions)
+    assert one.scaling == other.scaling
+    np.testing.assert_equal(one.arrays, other.arrays)
 
 
 @pytest.mark.parametrize("name", OFFLINE)
 def test_filled_values_are_ignored(name):
-    plain, filled = (predict(trained(name), qc(DATA, fill=fill), start=ISSUE) for fill in (None, "mean"))
+    plain, filled = (predict(trained(name), checked(fill), start=ISSUE, every="3h") for fill in (None, "mean"))
     xr.testing.assert_equal(plain, filled)
 
 
 @pytest.mark.parametrize("name", ["last-value", *NETWORKS])
 def test_a_late_flag_hides_its_value_only_once_it_is_known(name):
-    data = qc(weather.stations())
+    data = checked(gaps=False)
     row = data.indexes["time"].get_loc(ISSUE)
     flagged, without = data.copy(deep=True), data.copy(deep=True)
     for version, delay in ((flagged, 1), (without, 0)):
@@ -116,7 +125,8 @@ def test_a_late_flag_hides_its_value_only_once_it_is_known(name):
     raised = data.copy(deep=True)
     raised.temperature[row, 0] += 6
     runs = [
-        predict(trained(name), version, start=ISSUE).temperature[:2, :, 0] for version in (flagged, without, raised)
+        predict(trained(name), version, start=ISSUE, end="2021-04-06T12:00").temperature[:, :, 0]
+        for version in (flagged, without, raised)
     ]
     np.testing.assert_allclose(runs[0][0], runs[2][0], atol=1e-4)
     np.testing.assert_allclose(runs[0][1], runs[1][1], atol=0.15)

@@ -19,6 +19,7 @@ from meteocli.forecast.series import Series
 from meteocli.forecast.windows import Cases, Windows, spread_evenly
 from meteocli.models.inputs import Batch
 from meteocli.models.options import NetworkOptions
+from meteocli.models.station.options import FEW_CASES
 from meteocli.models.zoo import find_entry
 
 _VALIDATION_CASES = range(64, 12_000)
@@ -72,7 +73,11 @@ class TrainedNetwork(Method):
             total, count = torch.stack([losses(network, part) for part in parts]).sum(0)
             return float(total / count)
 
-        train_network(self.model, network, job.budget, next_loss, validate)
+        # Weights should fade over a share of a pass through the data, so a longer record needs less decay a step.
+        decay = options.weight_decay * float(np.clip(FEW_CASES / len(training.issues), 0.1, 1))
+        run = replace(self.model, options=replace(options, weight_decay=decay))
+        train_network(run, network, job.budget, next_loss, validate)
+        self.model.curves, self.model.training = run.curves, run.training
 
     def run(self, network: nn.Module, windows: Windows, cases: Cases) -> tuple[Tensor, Batch]:
         """The network's output for `cases`, and their batch."""

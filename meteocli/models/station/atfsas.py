@@ -3,6 +3,8 @@
 The forecast is a sum: of the decoder's last seasonal part and its six trends, each through an MLP of its own.
 """
 
+import functools
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -60,7 +62,7 @@ class AdaStl(nn.Module):
         if self.scores is None:
             shares = parts.new_full((units, 1, 1, 1), 1 / units)
         else:
-            shares = (parts.abs().mean(1) @ self.scores).softmax(0)[:, None].to(parts.dtype)
+            shares = ((parts.square().mean(1) + 1e-6).sqrt() @ self.scores).softmax(0)[:, None].to(parts.dtype)
         seasonal = (shares * parts).sum(0)
         seasonal = seasonal + self.seasonal_mlp(seasonal)
         if self.trend_mlp is None:
@@ -78,13 +80,10 @@ class Layer(nn.Module):
 
     def __init__(self, shape: Shape, options: AtfsasOptions, decodes: bool) -> None:
         super().__init__()
-        width, self.order = options.width, options.renyi_order
-        self.scale = width**-0.5
+        width, activity = options.width, functools.partial(renyi_divergence, order=options.renyi_order)
         active = active_queries(shape.history, options)
-        self.attention = Attention(
-            width, options.heads, RenyiActivity(self.scale, self.order), active, scale=self.scale
-        )
-        self.cross = Attention(width, options.heads, scale=self.scale) if decodes else None
+        self.attention = Attention(width, options.heads, activity, active, scale=width**-0.5)
+        self.cross = Attention(width, options.heads, scale=width**-0.5) if decodes else None
         self.feed_forward = feed_forward(width, options.hidden, options.dropout)
         with_trends = decodes and options.trends == "on"
         self.splits = nn.ModuleList(AdaStl(shape, options, with_trends) for _ in range(2 + decodes))
@@ -97,15 +96,6 @@ class Layer(nn.Module):
             states, trend = split(states + (block(states, memory) if block is self.cross else block(states)))
             trends += [] if trend is None else [trend]
         return states, trends
-
-
-class RenyiActivity(nn.Module):
-    def __init__(self, scale: float, order: float) -> None:
-        super().__init__()
-        self.scale, self.order = scale, order
-
-    def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
-        return renyi_divergence(queries * self.scale @ keys.mT, self.order)
 
 
 class Atfsas(nn.Module):

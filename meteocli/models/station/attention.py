@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
 
 from meteocli.models.station.options import SparseOptions
 
-# Queries and keys, as `row, head, step, feature`, to how selective each query is.
-Activity = Callable[[Tensor, Tensor], Tensor]
+# From scores, `row, head, query, key`, to how selective each query is.
+Activity = Callable[[Tensor], Tensor]
 
 _TIE = 0.01
+_WORTH_GATHERING = 4  # queries for each active one
 
 
 def active_queries(steps: int, options: SparseOptions) -> int:
@@ -26,34 +27,34 @@ def renyi_divergence(scores: Tensor, order: float) -> Tensor:
     return math.log(scores.shape[-1]) + spread
 
 
-def attend(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor | None, scale: float | None) -> Tensor:
-    if queries.device.type != "cpu":
-        return scaled_dot_product_attention(queries, keys, values, visible, scale=scale)
-    # On a CPU, the fused kernel's gradient takes up to ten times as long in bfloat16 as these products in float32.
-    with torch.autocast("cpu", enabled=False):
-        queries, keys, values_ = (
-            part.to(torch.float32, memory_format=torch.contiguous_format) for part in (queries, keys, values)
-        )
-        scores = queries * (scale or queries.shape[-1] ** -0.5) @ keys.mT
-        scores = scores if visible is None else scores + torch.where(visible, 0.0, -torch.inf)
-        return (scores.softmax(-1) @ values_).to(values.dtype)
-
-
 def sparse_attention(
-    queries: Tensor, keys: Tensor, values: Tensor, activity: Tensor, active: int, causal: bool, scale: float | None
+    queries: Tensor, keys: Tensor, values: Tensor, activity: Activity | None, active: int, causal: bool
 ) -> Tensor:
-    """The `active` queries with the most `activity` attend. The others get the mean of the values that they may see."""
-    ranked, order = activity.topk(active + 1)
-    chosen = order[..., :active, None].expand(-1, -1, -1, values.shape[-1])
-    steps = torch.arange(keys.shape[2], device=keys.device)
-    visible = steps <= chosen[..., :1] if causal else None
-    attended = attend(queries.gather(2, chosen), keys, values, visible, scale)
-    lazy = values.cumsum(2) / (steps[:, None] + 1) if causal else values.mean(2, keepdim=True).expand_as(queries)
-    lazy = lazy.to(attended.dtype)
+    """The `active` most selective queries attend. The others get the mean of the values that they may see.
+
+    All three are `row, head, step, feature`, and the queries are already scaled.
+    """
+    count, steps = queries.shape[2], torch.arange(keys.shape[2], device=keys.device)
+
+    def attend(scores: Tensor, at: Tensor) -> Tensor:
+        return (scores + torch.where(steps > at, -torch.inf, 0).to(scores.dtype) if causal else scores).softmax(
+            -1
+        ) @ values
+
+    if activity is None or active >= count:
+        return attend(queries @ keys.mT, steps[:, None])
+    gathers = count >= _WORTH_GATHERING * active
+    scores = queries.detach() @ keys.detach().mT if gathers else queries @ keys.mT
+    selectivity = activity(scores.detach())
+    cut = selectivity.kthvalue(count - active, keepdim=True).values
     # A query that only just made the cut fades in, or a rounding error could change the forecast by a jump.
-    cut = ranked[..., active:]
-    share = ((ranked[..., :active] - cut) / (_TIE * cut.abs() + 1e-6)).clamp(max=1)[..., None]
-    return lazy.scatter(2, chosen, lazy.gather(2, chosen).lerp(attended, share.to(attended.dtype)))
+    share = ((selectivity - cut) / (_TIE * cut.abs() + 1e-6)).clamp(0, 1)[..., None].to(scores.dtype)
+    if not gathers:
+        return attend(scores * share, steps[:, None])  # equal scores give the mean
+    chosen = selectivity.topk(active).indices[..., None]
+    found = attend((queries * share).take_along_dim(chosen, 2) @ keys.mT, chosen)
+    lazy = values.cumsum(2) / (steps[:, None] + 1) if causal else values.mean(2, keepdim=True).expand_as(queries)
+    return lazy.to(found.dtype).scatter(2, chosen.expand_as(found), found)
 
 
 class Attention(nn.Module):
@@ -69,19 +70,23 @@ class Attention(nn.Module):
         scale: float | None = None,
     ) -> None:
         super().__init__()
-        self.heads, self.activity, self.active, self.causal, self.scale = heads, activity, active, causal, scale
+        self.heads, self.activity, self.active, self.causal = heads, activity, active, causal
+        self.scale = scale or (width // heads) ** -0.5
         self.query, self.key, self.value, self.output = (nn.Linear(width, width) for _ in range(4))
 
     def forward(self, states: Tensor, memory: Tensor | None = None) -> Tensor:
         memory = states if memory is None else memory
-        queries, keys, values = (
-            part.unflatten(-1, (self.heads, -1)).permute(1, 2, 0, 3)
-            for part in (self.query(states), self.key(memory), self.value(memory))
+        queries = nn.functional.linear(states, self.scale * self.query.weight, self.scale * self.query.bias)
+        # A CPU multiplies many small matrices faster in float32.
+        in_float32 = states.device.type == "cpu" and states.shape[-1] < 64 * self.heads
+        heads = [
+            part.unflatten(-1, (self.heads, -1))
+            .permute(1, 2, 0, 3)
+            .to(torch.float32 if in_float32 else part.dtype, memory_format=torch.contiguous_format)
+            for part in (queries, self.key(memory), self.value(memory))
+        ]
+        with torch.autocast("cpu", enabled=False) if in_float32 else nullcontext():
+            found = sparse_attention(heads[0], heads[1], heads[2], self.activity, self.active, self.causal)
+        return self.output(
+            found.permute(2, 0, 1, 3).to(queries.dtype, memory_format=torch.contiguous_format).flatten(2)
         )
-        if self.activity is None or self.active >= len(states):
-            visible = states.new_ones(len(states), len(states), dtype=torch.bool).tril() if self.causal else None
-            found = attend(queries, keys, values, visible, self.scale)
-        else:
-            activity = self.activity(queries.detach(), keys.detach())
-            found = sparse_attention(queries, keys, values, activity, self.active, self.causal, self.scale)
-        return self.output(found.permute(2, 0, 1, 3).flatten(2))

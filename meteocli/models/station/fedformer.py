@@ -96,7 +96,7 @@ class Decomposition(nn.Module):
         super().__init__()
         averages = np.stack([moving_average(length, max(2, cycle >> expert)) for expert in range(experts)])
         self.register_buffer("averages", torch.tensor(averages).float(), persistent=False)
-        self.gate = nn.Parameter(torch.zeros(experts - 1, 2))
+        self.gate = nn.Parameter(torch.zeros(experts - 1, 2), requires_grad=experts > 1)
 
     def forward(self, states: Tensor) -> tuple[Tensor, Tensor]:
         trend, *others = (steps.over_time(average, states).to(states.dtype) for average in self.averages)

@@ -19,11 +19,14 @@ class SampledSparsity(nn.Module):
         super().__init__()
         self.register_buffer("sample", torch.randint(keys, (keys, count)))
 
-    def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
-        sample = torch.randint_like(self.sample, keys.shape[2]) if self.training else self.sample
-        # One product of all pairs is faster than gathering each query's own keys.
-        scores = (queries @ keys.mT).gather(-1, sample.expand(*queries.shape[:2], -1, -1)).float()
-        return scores.amax(-1) - scores.sum(-1) / keys.shape[2]
+    def forward(self, scores: Tensor) -> Tensor:
+        keys = scores.shape[-1]
+        sample = torch.randint_like(self.sample, keys) if self.training else self.sample
+        pairs = sample.T + keys * torch.arange(keys, device=sample.device)
+        # With the rows and heads last, a sampled pair is one run of memory.
+        sampled = scores.flatten(2).flatten(0, 1).T.contiguous().index_select(0, pairs.flatten()).float()
+        sampled = sampled.view(*pairs.shape, *scores.shape[:2])
+        return (sampled.amax(0) - sampled.sum(0) / keys).permute(1, 2, 0).contiguous()
 
 
 class Layer(nn.Module):
@@ -38,8 +41,12 @@ class Layer(nn.Module):
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2 + decodes))
         self.drop = Dropout(options.dropout)
 
-    def forward(self, states: Tensor, memory: Tensor | None = None) -> Tensor:
-        states = self.norms[0](states + self.drop(self.attention(states)))
+    def forward(self, states: Tensor, memory: Tensor | None = None, first: int = 0) -> Tensor:
+        """The steps before `first` are attended to, and then dropped."""
+        attended = self.attention(states)
+        if first:
+            states, attended = states[first:], attended[first:]
+        states = self.norms[0](states + self.drop(attended))
         if self.cross:
             states = self.norms[2](states + self.drop(self.cross(states, memory)))
         return self.norms[1](states + self.drop(self.feed_forward(states)))
@@ -81,8 +88,8 @@ class Informer(nn.Module):
         start = steps.decoder_start(weather, self.shape.horizon)
         states = self._placed(self.embed_ahead(start, known[-len(start) :]))
         for layer in self.decoder:
-            states = layer(states, memory)
-        return steps.as_output(self.head(states[-self.shape.horizon :]), batch)
+            states = layer(states, memory, len(states) - self.shape.horizon if layer is self.decoder[-1] else 0)
+        return steps.as_output(self.head(states), batch)
 
     def _placed(self, states: Tensor) -> Tensor:
         return self.drop(states + self.positions[: len(states)].to(states.dtype))

@@ -6,6 +6,8 @@ from typing import Any
 from meteocli.errors import UsageError
 from meteocli.models.options import NetworkOptions, Options, option
 
+FEW_CASES = 50_000
+
 
 def _switch(about: str) -> Any:
     return option("on", about, among=("on", "off"))
@@ -27,14 +29,21 @@ class ArimaOptions(Options):
 
 
 @dataclass(frozen=True)
-class MlpOptions(NetworkOptions):
+class StationOptions(NetworkOptions):
+    weight_decay: float = option(0.3, f"decoupled weight decay; it falls beyond {FEW_CASES:,} training cases", 0, 100)
+    batch: int = option(128, "cases in a step", 2, 1_000_000)
+    optimiser: str = option("adamw", "with no weight decay, it is Adam", among=("adamw",))
+
+
+@dataclass(frozen=True)
+class MlpOptions(StationOptions):
     layers: int = option(2, "hidden layers", 1, 32)
     width: int = option(128, "width of the hidden layers", 1, 8192)
     dropout: float = option(0.2, "dropout after each hidden layer", 0, 0.95)
 
 
 @dataclass(frozen=True)
-class RecurrentOptions(NetworkOptions):
+class RecurrentOptions(StationOptions):
     cell: str = option("lstm", "the recurrent cell", among=("lstm", "gru", "rnn"))
     units: int = option(64, "recurrent units in each direction", 1, 4096)
     layers: int = option(1, "recurrent layers", 1, 16)
@@ -42,7 +51,7 @@ class RecurrentOptions(NetworkOptions):
     filters: int = option(0, "filters of a convolution before the recurrent layers; 0 is none", 0, 4096)
     kernel: int = option(4, "that convolution's kernel, in steps", 1, 512)
     head: int = option(0, "width of a hidden layer after the recurrent layers; 0 is none", 0, 8192)
-    dropout: float = option(0.1, "dropout after the recurrent layers", 0, 0.95)
+    dropout: float = option(0.15, "dropout after the recurrent layers", 0, 0.95)
 
 
 @dataclass(frozen=True)
@@ -58,7 +67,7 @@ class GraphOptions(RecurrentOptions):
 
 
 @dataclass(frozen=True)
-class AlstmOptions(NetworkOptions):
+class AlstmOptions(StationOptions):
     units: int = option(64, "LSTM units in each branch", 1, 4096)
     activation: str = option("tanh", "inside the cell; relu is several times slower", among=("tanh", "relu"))
     dropout: float = option(0.1, "dropout before each branch's last layer", 0, 0.95)
@@ -67,7 +76,7 @@ class AlstmOptions(NetworkOptions):
 
 
 @dataclass(frozen=True)
-class TransformerOptions(NetworkOptions):
+class TransformerOptions(StationOptions):
     width: int = option(32, "width of each step's state; a multiple of heads", 2, 4096)
     heads: int = option(2, "attention heads", 1, 64)
     hidden: int = option(64, "width inside the feed-forward blocks", 1, 16384)

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from meteocli.models.inputs import Batch, Shape
 from meteocli.models.layers import Dropout, read_out
 from meteocli.models.station.options import RecurrentOptions
+from meteocli.models.station.steps import halved
 
 _CELLS = {"lstm": nn.LSTM, "gru": nn.GRU, "rnn": nn.RNN}
 
@@ -22,8 +23,7 @@ class Convolution(nn.Module):
     def forward(self, steps: Tensor) -> Tensor:
         padded = nn.functional.pad(steps, (0, 0, 0, 0, self.kernel // 2, (self.kernel - 1) // 2))
         spans = torch.cat([padded[shift : shift + len(steps)] for shift in range(self.kernel)], -1)
-        found = self.norm(self.filters(spans).flatten(0, 1)).relu().view(1, len(steps), -1)
-        return nn.functional.max_pool2d(found, (2, 1), ceil_mode=True).view(-1, steps.shape[1], self.norm.num_features)
+        return halved(self.norm(self.filters(spans).flatten(0, 1)).unflatten(0, steps.shape[:2]), 2).relu()
 
 
 class Recurrent(nn.Module):

@@ -1,4 +1,4 @@
-"""What the transformers share. Their states are `step, row, feature`, so that a map over time is one matrix product."""
+"""What the sequence networks share. Their states are `step, row, feature`, so a map over time is one matrix product."""
 
 import torch
 from torch import Tensor, nn
@@ -44,10 +44,11 @@ def position_code(steps: int, width: int, base: float) -> Tensor:
     return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)[:, None, :width].contiguous()
 
 
-def halved(states: Tensor) -> Tensor:
-    """A max-pool of 3 steps at a stride of 2."""
-    pooled = nn.functional.max_pool2d(states.flatten(1)[None], (3, 1), (2, 1), (1, 0))
-    return pooled[0].unflatten(1, states.shape[1:])
+def halved(states: Tensor, span: int = 3) -> Tensor:
+    """A max-pool of 2 or 3 steps at a stride of 2, which leaves half of them, rounded up."""
+    channels_last = states.contiguous()[None].permute(0, 3, 1, 2)
+    pooled = nn.functional.max_pool2d(channels_last, (span, 1), (2, 1), (span - 2, 0), ceil_mode=span == 2)
+    return pooled.permute(0, 2, 3, 1).squeeze(0)
 
 
 class CircularConvolution(nn.Linear):

@@ -18,8 +18,8 @@ _CNN_BILSTM_PAPER = _ADAM | {"units": 32, "dropout": 0.5, "learning_rate": 1e-4,
 _ALSTM_PAPER = _ADAM | {"dropout": 0.01, "learning_rate": 6e-4, "batch": 500}
 _TRANSFORMER_PAPER = _ADAM | {"width": 512, "heads": 8, "hidden": 2048, "learning_rate": 1e-4, "batch": 32}
 
-_RECIPE: dict[str, Any] = {"weight_decay": 0.2, "batch": 128}
-_TRANSFORMER_RECIPE: dict[str, Any] = {"weight_decay": 0.2, "batch": 64}
+_GATED_RECIPE: dict[str, Any] = {"learning_rate": 6e-3, "weight_decay": 0.8}
+_TRANSFORMER_RECIPE: dict[str, Any] = {"weight_decay": 0.15, "batch": 64}
 
 _METHODS: dict[type, str] = {
     opt.ForestOptions: "forest:ForestSelected",
@@ -35,7 +35,8 @@ def _network(name: str, summary: str, network: str, options: opt.Options, source
 
 
 def _recurrent(name: str, summary: str, source: str, options: opt.RecurrentOptions, **presets: Any) -> Entry:
-    return _network(name, summary, "recurrent:Recurrent", replace(options, **_RECIPE), source, **presets)
+    options = options if options.cell == "rnn" else replace(options, **_GATED_RECIPE)
+    return _network(name, summary, "recurrent:Recurrent", options, source, **presets)
 
 
 def _of_cnn_bilstm(name: str, summary: str, options: opt.RecurrentOptions) -> Entry:
@@ -66,7 +67,7 @@ STATION_MODELS = (
         "atfsas",
         "Sparse attention with adaptive STL decomposition; its forecast is a sum of eight parts",
         "atfsas:Atfsas",
-        opt.AtfsasOptions(encoder_layers=1, **_TRANSFORMER_RECIPE),
+        opt.AtfsasOptions(encoder_layers=1, heads=1, **_TRANSFORMER_RECIPE),
         _ATFSAS,
         paper={"input_trend": "off", "remainder": "drop"},
     ),
@@ -74,7 +75,7 @@ STATION_MODELS = (
         "alstm",
         "An attention LSTM for each target, each fed the forecasts of those before it",
         "alstm:Alstm",
-        opt.AlstmOptions(**_RECIPE),
+        opt.AlstmOptions(**_GATED_RECIPE),
         _ALSTM,
         paper=_ALSTM_PAPER | {"units": 300, "activation": "relu"},
     ),
@@ -116,7 +117,7 @@ STATION_MODELS = (
         "mlp",
         "A feed-forward network on the recent past",
         "mlp:Mlp",
-        opt.MlpOptions(**_RECIPE),
+        opt.MlpOptions(),
         "the BP network of the ALSTM paper; with --preset dfn, the deep network of the ATFSAS paper",
         paper=_ALSTM_PAPER | {"layers": 1, "width": 300},
         dfn={"layers": 5},
@@ -125,7 +126,7 @@ STATION_MODELS = (
         "gcn-bilstm",
         "A graph convolution over nearby stations, then a bidirectional LSTM",
         "gcn_bilstm:GcnBilstm",
-        opt.GraphOptions(directions=2, **_RECIPE),
+        opt.GraphOptions(directions=2, **_GATED_RECIPE),
         f"a comparison model of {_ATFSAS}",
         paper={},
     ),
