@@ -24,7 +24,7 @@ from meteocli.models.zoo import find_entry
 
 _VALIDATION_CASES = range(64, 12_000)
 _VALIDATION_VALUES = 48_000  # cases × leads
-_VALIDATION_WORK = 2e10  # cases × steps × weights
+_VALIDATION_WORK = 1e10  # cases × steps × weights
 _WINDOW_STEPS_AT_ONCE = 150_000
 _NETWORK_COPIES = 8  # a network's states are several times as wide as its window
 _PREFIX = "network."

@@ -20,18 +20,20 @@ class Ridge(TrainedNetwork):
         normal = torch.zeros(inputs + 1, inputs + 1, dtype=torch.float64)
         moments = torch.zeros(outputs, inputs + 1, dtype=torch.float64)
         # Each output's own normal matrix is the common one less the cases where that output is missing.
-        absent = torch.zeros(outputs, inputs + 1, inputs + 1, dtype=torch.float64)
+        gapped, gaps = [], []
         for cases in self.parts(spread_evenly(training, options.cases)):
             batch = windows.batch(cases)
             x = nn.functional.pad(network.features(batch)[:, 0], (0, 1), value=1.0).cpu().double()
             y = windows.wanted(cases, batch).flatten(1).cpu().double()
             normal += x.T @ x
             moments += y.nan_to_num().T @ x
-            for output, missing in enumerate(y.isnan().T):
-                absent[output].addmm_(x[missing].T, x[missing])
-        penalty = options.penalty * normal[-1, -1] * torch.eye(inputs + 1)
-        solved = torch.stack(
-            [torch.linalg.solve(normal - a + penalty, m) for a, m in zip(absent, moments, strict=True)]
-        )
+            has_gap = y.isnan().any(1)
+            gapped.append(x[has_gap].float())
+            gaps.append(y[has_gap].isnan())
+        normal += options.penalty * normal[-1, -1] * torch.eye(inputs + 1)
+        rows, solved = torch.cat(gapped), torch.empty_like(moments)
+        for output, missing in enumerate(torch.cat(gaps).T):
+            absent = rows[missing].double()
+            solved[output] = torch.linalg.solve(normal - absent.T @ absent, moments[output])
         network.map.weight.copy_(solved[:, :-1])
         network.map.bias.copy_(solved[:, -1])

@@ -156,6 +156,8 @@ class Fedformer(nn.Module):
             steps.CircularConvolution(width, shape.targets, bias=False) for _ in self.decoder
         )
         self.seasonal_head = read_out(width, shape.targets)
+        for weights in self.trend_heads.parameters():
+            weights.data *= 0.1  # like a read-out's
 
     def forward(self, batch: Batch) -> Tensor:
         weather, known = steps.steps_first(batch.weather()), steps.steps_first(batch.known)
