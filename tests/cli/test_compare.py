@@ -81,4 +81,5 @@ def test_the_function_scores_each_target_and_needs_no_folder():
     scores = compare(DATA, ["last-value", "linear"], targets=["temperature", "dewpoint"], history="6h", horizon="3h")
     assert scores.train_mae.sizes == {"forecast": 2, "variable": 2}
     assert scores.attrs["failures"] == {}
-    assert scores.winner.sel(forecast="linear", variable="temperature")
+    last_value, linear = scores.mae.sel(variable="temperature")
+    assert linear < 0.5 * last_value
