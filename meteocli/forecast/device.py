@@ -1,6 +1,7 @@
 """Where networks run, and in what precision."""
 
 import functools
+from collections.abc import Callable
 
 import torch
 
@@ -8,6 +9,7 @@ from meteocli.errors import MeteoError, UsageError, suggestion
 
 
 def choose_device(name: str) -> torch.device:
+    present: dict[str, Callable[[], bool]]
     present = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available, "cpu": lambda: True}
     if name == "auto":
         return torch.device(next(kind for kind, is_present in present.items() if is_present()))

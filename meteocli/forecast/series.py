@@ -41,6 +41,15 @@ class Series:
         values = {name: array[:count] for name, array in self.values.items()}
         return replace(self, times=self.times[:count], values=values)
 
+    def at_rows(self, rows: np.ndarray | slice) -> "Series":
+        values, delays = ({name: array[rows] for name, array in part.items()} for part in (self.values, self.delays))
+        return replace(self, times=self.times[rows], values=values, delays=delays)
+
+    def flagged_by(self, issue: int) -> "Series":
+        """The rows up to `issue`, without the values that had been flagged by then."""
+        values = {name: self.as_known(name, issue, issue + 1) for name in self.values}
+        return replace(self, times=self.times[: issue + 1], values=values, delays={})
+
     def as_known(self, name: str, issue: int, length: int) -> np.ndarray:
         """Up to `length` rows that end at `issue`, without the values that had been flagged by then."""
         rows = slice(max(0, issue + 1 - length), issue + 1)

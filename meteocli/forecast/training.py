@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from meteocli.data.axis import count_steps, is_daily, step_of
-from meteocli.data.kinds import conform_observations, place_dims, unit_of
+from meteocli.data.kinds import conform_observations, is_grid, place_dims, unit_of
 from meteocli.data.names import default_name, require_names, weather_names
 from meteocli.data.persistence import steps_per_day
 from meteocli.data.times import DAY, Span, When, format_span, format_time, parse_span, parse_time
@@ -23,6 +23,7 @@ from meteocli.forecast.places import describe_places
 from meteocli.forecast.series import Series, load_series
 from meteocli.forecast.split import before_test, validation_row
 from meteocli.forecast.updating import continue_from, with_earlier_places
+from meteocli.models.grid.routing import suited_entry
 from meteocli.models.zoo import find_entry
 
 log = logging.getLogger(__name__)
@@ -60,8 +61,9 @@ def train(
     if guidance is not None and not entry.takes_guidance:
         raise UsageError(f"{entry.name} does not use --guidance.", "Train auto, which does.")
     data = before_test(conform_observations(data, "Training"), valid_from, test_from)
+    entry = suited_entry(entry, is_grid(data), guidance is not None)
     if from_model is None:
-        model = new_model(name, data, targets, history, horizon, guidance)
+        model = new_model(entry.name, data, targets, history, horizon, guidance)
         model.options = entry.configured(preset, settings or {})
     else:
         if targets or history or horizon or preset:
@@ -79,7 +81,7 @@ def train(
     model.units = {variable: unit_of(data, variable) for variable in model.variables if variable in data}
     model.floors = {target: 0.0 for target in model.targets if _is_amount(series.values[target], model.units[target])}
     model.split = _describe_split(model, series, valid_row, test_from, from_model)
-    model.training = {"seed": seed}
+    model.training = {"seed": seed} | ({} if entry.name == name.lower() else {"asked_for": name.lower()})
     if entry.network:
         daily = is_daily(data)
         log.info(

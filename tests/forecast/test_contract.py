@@ -8,12 +8,11 @@ import xarray as xr
 
 from meteocli.forecast import predict, read_model, write_model
 from meteocli.grid import grid
-from meteocli.models.zoo import ZOO
 from meteocli.qc import qc
 from tests import weather
-from tests.forecast.tiny import NETWORKS, OFFLINE, mae, tiny
+from tests.forecast.tiny import NETWORKS, OFFLINE, ON_STATIONS, mae, tiny
 
-EVERY_MODEL = [pytest.param(name, marks=() if name in OFFLINE else pytest.mark.external) for name in ZOO]
+EVERY_MODEL = [pytest.param(name, marks=() if name in OFFLINE else pytest.mark.external) for name in ON_STATIONS]
 TEST_FROM, ISSUE = "2021-04-04", "2021-04-06T11:00"
 DATA = weather.stations(gaps=0.1)
 

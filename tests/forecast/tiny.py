@@ -1,6 +1,7 @@
 """Models small enough to train in a moment."""
 
 from meteocli.forecast import train
+from meteocli.models.grid.table import GRID_MODELS
 from meteocli.models.station.table import STATION_MODELS
 from meteocli.models.zoo import ZOO
 
@@ -14,13 +15,18 @@ SETTINGS |= {
     entry.name: {key: value for key, value in _SMALL.items() if getattr(entry.options, key, 0)}
     for entry in STATION_MODELS
 }
-OFFLINE = [name for name in ZOO if name != "chronos"]
-NETWORKS = [name for name in ZOO if ZOO[name].network]
+SETTINGS |= {entry.name: {"layers": 1, "width": 8, "batch": 16, "learning_rate": 0.02} for entry in GRID_MODELS}
+ON_GRIDS = [entry.name for entry in GRID_MODELS]
+ON_STATIONS = [name for name in ZOO if getattr(ZOO[name], "on_stations", True)]
+OFFLINE = [name for name in ON_STATIONS if name != "chronos"]
+NETWORKS = [name for name in ON_STATIONS if ZOO[name].network]
 
 
 def tiny(name, data, **options):
     settings = SETTINGS.get(name, {}) | options.pop("settings", {})
-    defaults = {"steps": 120} | ({} if "from_model" in options else {"history": "12h", "horizon": "6h"})
+    defaults = {"steps": 20 if name in ON_GRIDS else 120} | (
+        {} if "from_model" in options else {"history": "12h", "horizon": "6h"}
+    )
     return train(name, data, settings=settings, **defaults | options)
 
 

@@ -51,17 +51,13 @@ class TrainedNetwork(Method):
     def learn(self, network: nn.Module, windows: Windows, training: Cases, validation: Cases, job: Job) -> None:
         options = self.model.options
         assert isinstance(options, NetworkOptions)
-        # The least absolute error in rain comes from never forecasting any.
-        totals = [describe(name).resampling == "total" for name, _ in target_channels(self.model.targets)]
-        by_default = [total or self.model.horizon == 1 for total in totals]
-        squared = torch.tensor(by_default if options.loss == "auto" else options.loss == "mse", device=windows.device)
+        penalty = self.penalty(options.loss, windows.device)
 
         def losses(network: nn.Module, cases: Cases) -> Tensor:
             output, batch = self.run(network, windows, cases)
             wanted = windows.wanted(cases, batch)
             present = ~wanted.isnan()
-            errors = output.float() - wanted.nan_to_num()
-            return torch.stack([(errors.square().where(squared, errors.abs()) * present).sum(), present.sum()])
+            return torch.stack([(penalty(output.float() - wanted.nan_to_num()) * present).sum(), present.sum()])
 
         def next_loss(parts: int) -> Tensor:
             drawn = torch.randint(len(training.issues), (-(-options.batch // parts),), device=windows.device)
@@ -78,6 +74,14 @@ class TrainedNetwork(Method):
         run = replace(self.model, options=replace(options, weight_decay=decay))
         train_network(run, network, job.budget, next_loss, validate)
         self.model.curves, self.model.training = run.curves, run.training
+
+    def penalty(self, loss: str, device: torch.device) -> Callable[[Tensor], Tensor]:
+        """The loss `loss` of each error, where the target channels are the last axis."""
+        # The least absolute error in rain comes from never forecasting any.
+        totals = [describe(name).resampling == "total" for name, _ in target_channels(self.model.targets)]
+        losses = [loss if loss != "auto" else "mse" if total or self.model.horizon == 1 else "mae" for total in totals]
+        plain, squared = (torch.tensor([part in own for own in losses], device=device) for part in ("mae", "mse"))
+        return lambda errors: errors.abs() * plain + errors.square() * squared
 
     def run(self, network: nn.Module, windows: Windows, cases: Cases) -> tuple[Tensor, Batch]:
         """The network's output for `cases`, and their batch."""

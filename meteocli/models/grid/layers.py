@@ -1,0 +1,37 @@
+"""Pieces that the grid networks share."""
+
+import torch
+from torch import Tensor, nn
+
+from meteocli.models.grid.inputs import FrameShape
+
+Size = tuple[int, int]
+
+
+def convolution(inputs: int, outputs: int, kernel: Size = (1, 1)) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, kernel, padding=(kernel[0] // 2, kernel[1] // 2))
+
+
+def silent(layer: nn.Conv2d) -> nn.Conv2d:
+    """A last layer that starts at zero, so that an untrained network gives its first guess."""
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
+def within(patch: int, shape: FrameShape) -> Size:
+    return min(patch, shape.rows), min(patch, shape.columns)
+
+
+def fold(frames: Tensor, patch: Size) -> Tensor:
+    """`frame, channel, y, x` with each patch moved into the channels. Zeros fill up those at the far edges."""
+    high, wide = patch
+    padded = nn.functional.pad(frames, (0, -frames.shape[3] % wide, 0, -frames.shape[2] % high))
+    blocks = padded.unflatten(3, (-1, wide)).unflatten(2, (-1, high))
+    # Channels last, which is how processors of both kinds like their convolutions.
+    return blocks.permute(0, 2, 4, 1, 3, 5).flatten(3).contiguous().permute(0, 3, 1, 2)
+
+
+def unfold(folded: Tensor, patch: Size, size: torch.Size) -> Tensor:
+    blocks = folded.unflatten(1, (-1, *patch)).permute(0, 1, 4, 2, 5, 3)
+    return blocks.flatten(4).flatten(2, 3)[..., : size[0], : size[1]]
