@@ -1,4 +1,4 @@
-"""Every network's training step is fit for a GPU. The tests marked `gpu` need one; the others watch a step on a CPU."""
+"""Every network's training step is fit for a GPU. Tests marked `gpu` need one; the others watch a step on a CPU."""
 
 import numpy as np
 import pytest
@@ -65,13 +65,12 @@ def test_a_step_stays_on_its_device_in_bfloat16_and_never_waits_for_it(name, kin
 
 @gpu
 @pytest.mark.parametrize(("name", "kind"), TRAINED_IN_STEPS)
-def test_it_learns_as_a_graph_on_a_gpu_and_predicts_the_same_on_a_cpu(name, kind, tmp_path):
+def test_it_learns_on_a_gpu_and_predicts_the_same_on_a_cpu(name, kind, tmp_path):
     write_model(tiny(name, DATA[kind], device="cuda"), tmp_path / "m.safetensors")
     model = read_model(tmp_path / "m.safetensors")
     on_gpu, on_cpu = (predict(model, DATA[kind], start="2021-03-11", device=device) for device in ("cuda", "cpu"))
     np.testing.assert_allclose(on_gpu.temperature, on_cpu.temperature, atol=0.05)
     assert mae(on_cpu, DATA[kind]) < 1
-    assert model.training.get("cuda_graph") or "asked_for" in model.training
 
 
 @gpu

@@ -127,7 +127,7 @@ class NeighbourNet(nn.Module):
             batch.state,
             2 * batch.known[:, :, self.shape.history - 1],
             batch.cycle[:, :, 0],
-            batch.guidance[:, :, self.glimpses].flatten(2),
+            *(batch.guidance[:, :, lead] for lead in self.glimpses),
             batch.known[..., self._sun].index_select(2, self.shape.history + self.previews).relu(),
             *(course.flatten(2) for course in self._courses(batch, self.previews)),
         ]
