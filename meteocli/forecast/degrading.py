@@ -27,7 +27,7 @@ def degraded_batch(windows: Windows, cases: Cases) -> Batch:
 
     lost = torch.rand(len(cases.issues), 1, channels, device=device) < _NO_VARIABLE_SHARE
     lost[..., : shape.targets] = False
-    batch.past.mul_(~lost[:, :, None])
+    batch.past.mul_((~lost[:, :, None]).float())
     batch.state.unflatten(-1, (-1, channels)).mul_(~lost[:, :, None])[:, :, 0].add_(lost)
     batch.guidance.mul_(torch.rand(len(cases.issues), 1, 1, 1, device=device) >= _NO_GUIDANCE_SHARE)
     return batch

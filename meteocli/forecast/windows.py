@@ -54,6 +54,7 @@ class Windows:
         per_day = self.shape.per_day
         back = [-per_day, *(lead % per_day + 1 - per_day for lead in range(model.horizon))]
         self._same_time_of_day = torch.tensor(back, device=device).clamp(min=-model.history)
+        self._known_before = min(model.history, per_day // 8 + 1) if memory else model.history
         self._adopt_baseline()
 
     def batch(self, cases: Cases) -> Batch:
@@ -67,7 +68,7 @@ class Windows:
         if self._guidance:
             values, cells = self._guidance
             guidance = values[cells[cases.issues][:, None], cases.places[..., None]]
-        known = self._cut("known", cases, 1 - history, history + horizon)
+        known = self._cut("known", cases, 1 - self._known_before, self._known_before + horizon)
         reporting = (state[..., : self.shape.targets].amin(-1) < 1).float()
         return Batch(past, known, state, cycle, guidance, reporting, cases.places)
 

@@ -13,6 +13,7 @@ class Batch(NamedTuple):
 
     past: Tensor  # step, channel: departures from the place's climate, oldest first
     known: Tensor  # step, feature: time of day and year, the sun, the targets' climate; over history and horizon
+    # With a memory, `known` starts only three hours before the issue time.
     state: Tensor  # feature: which channels are missing now, their levels, and any running means
     cycle: Tensor  # lead, target: the running mean departure at each lead's time of day; empty without a memory
     guidance: Tensor  # lead from 0, channel: a weather model's forecasts, then whether there is one; may be empty

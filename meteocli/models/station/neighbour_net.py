@@ -121,24 +121,25 @@ class NeighbourNet(nn.Module):
     def _inputs(self, batch: Batch) -> Tensor:
         """What is known of each `case, place`."""
         with torch.autocast(batch.past.device.type, enabled=False):  # small changes drown in bfloat16
-            lags = (batch.past.mT.contiguous() @ self.lags).flatten(2)
+            past = batch.past.flatten(0, 1).mT
+            lags = past.bmm(self.lags.expand(len(past), -1, -1)).view(*batch.place.shape, -1)
         inputs = [
             lags * (1 + lags.abs()).rsqrt() * self.lag_weights,  # the root keeps a front from drowning small changes
             batch.state,
-            2 * batch.known[:, :, self.shape.history - 1],
+            2 * batch.known[:, :, self._now(batch)],
             batch.cycle[:, :, 0],
             *(batch.guidance[:, :, lead] for lead in self.glimpses),
-            batch.known[..., self._sun].index_select(2, self.shape.history + self.previews).relu(),
+            batch.known[..., self._sun].index_select(2, self._now(batch) + 1 + self.previews).relu(),
             *(course.flatten(2) for course in self._courses(batch, self.previews)),
         ]
         return torch.cat(inputs, -1)
 
     def _lead_inputs(self, batch: Batch, leads: Tensor) -> Tensor:
         """What is known of each `case, place, lead`."""
-        rows, three_hours = self.shape.history + leads, min(self.shape.history, self.shape.per_day // 8)
+        rows = self._now(batch) + 1 + leads
         inputs = [
             batch.known.index_select(2, rows)[..., : -self.shape.targets],
-            batch.known[..., self._sun, None].index_select(2, rows - three_hours),
+            batch.known[..., self._sun, None].index_select(2, leads + 1),  # three hours before
             *self._courses(batch, leads),
             batch.guidance.index_select(2, 1 + leads),
         ]
@@ -148,10 +149,14 @@ class NeighbourNet(nn.Module):
         """How the targets change by those leads in the climate, in the recent daily cycle, and yesterday."""
         climate, past = batch.known[..., -self.shape.targets :], batch.past[..., : self.shape.targets]
         return [
-            climate.index_select(2, self.shape.history + leads) - climate[:, :, self.shape.history - 1, None],
+            climate.index_select(2, self._now(batch) + 1 + leads) - climate[:, :, self._now(batch), None],
             batch.cycle.index_select(2, 1 + leads) - past[:, :, -1:],
             past.index_select(2, self.yesterday[leads]) - past[:, :, -1:],
         ]
+
+    def _now(self, batch: Batch) -> int:
+        """The issue time's row of `known`."""
+        return batch.known.shape[2] - self.shape.horizon - 1
 
     @property
     def _sun(self) -> int:
@@ -181,8 +186,8 @@ def _mix(hidden: Tensor, links: Tensor, reporting: Tensor) -> Tensor:
     members, cases, places = reporting.shape
     shares = hidden.view(members, cases, places, _HEADS, -1) * reporting[..., None, None].to(hidden.dtype)
     sums = links @ shares.permute(0, 3, 2, 1, 4).flatten(3)
-    weights = links @ reporting.mT[:, None] + 0.02
-    means = sums.unflatten(3, (cases, -1)) / weights[..., None]
+    weights = (links @ reporting.mT[:, None] + 0.02).reciprocal()
+    means = sums.unflatten(3, (cases, -1)) * weights[..., None].to(sums.dtype)
     return means.permute(0, 3, 2, 1, 4).reshape(hidden.shape)
 
 
