@@ -17,7 +17,7 @@ def quantile_by_lead(values: np.ndarray, level: float, default: float) -> np.nda
     known = [column[~np.isnan(column)] for column in values.T]
     pooled = np.concatenate(known)
     overall = np.quantile(pooled, level) if len(pooled) else default
-    return np.float32([np.quantile(own, level) if len(own) >= _FEWEST_CASES else overall for own in known])
+    return np.array([np.quantile(own, level) if len(own) >= _FEWEST_CASES else overall for own in known], np.float32)
 
 
 def range_factors(truth: np.ndarray, centre: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:

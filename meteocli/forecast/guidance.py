@@ -49,7 +49,8 @@ class Guidance:
             spread = np.where(on_target_scale, 1, sample.std(0, dtype=float).filled(0))
             model.scaling["guidance_mean"] = sample.mean(0, dtype=float).filled(0).tolist()
             model.scaling["guidance_scale"] = np.where(spread > 0, spread, 1).tolist()
-        values = (values - np.float32(model.scaling["guidance_mean"])) / np.float32(model.scaling["guidance_scale"])
+        mean, scale = (np.array(model.scaling[name], np.float32) for name in ("guidance_mean", "guidance_scale"))
+        values = (values - mean) / scale
         present = 1 - np.isnan(values).mean(-1, keepdims=True, dtype=np.float32)
         return np.concatenate([np.nan_to_num(values).clip(-_CLIP, _CLIP), present], -1), self.cells
 
@@ -125,7 +126,7 @@ def _at_stations(guidance: xr.Dataset, data: xr.Dataset, names: list[str]) -> np
             f"and the data for {listing(station_ids(data), 5)}.",
             "Give both the same station ids.",
         )
-    parts = []
+    parts: list[np.ndarray] = []
     for name in names:
         values = np.full(shape, np.nan, np.float32)
         if name in present:

@@ -58,7 +58,9 @@ def at_places(data: xr.Dataset, places: dict[str, list[Any]]) -> xr.Dataset:
     if is_grid(data):
         return data
     if station_ids(data) != places["station_id"]:
-        gaps = {name: 0 if array.dtype.kind in "iu" else np.nan for name, array in data.variables.items()}
+        gaps: dict[object, object] = {
+            name: 0 if array.dtype.kind in "iu" else np.nan for name, array in data.variables.items()
+        }
         gaps["station_name"] = ""
         indexed = data.compute().assign_coords(station=pd.Index(station_ids(data))).drop_vars("station_id")
         data = indexed.reindex(station=places["station_id"], fill_value=gaps).drop_vars("station")

@@ -82,7 +82,7 @@ def load_series(data: xr.Dataset, names: Sequence[str], settled: bool = False) -
         values[name] = np.where(np.isfinite(seen), seen, np.nan).astype(np.float32, copy=False)
         if not settled and (delay := flag_delay(data, name)) is not None:
             delays[name] = delay.reshape(shape)
-    return Series(times, step_of(data), values, delays, **coords)
+    return Series(times, step_of(data), values, delays, coords["lat"], coords["lon"])
 
 
 def _per_place(data: xr.Dataset, name: str) -> np.ndarray:

@@ -137,7 +137,7 @@ class Auto(TrainedNetwork):
             return loss.in_training(network, cases)
 
         chosen = np.unique(np.linspace(0, len(tiles) - 1, min(len(tiles), 8)).astype(int))
-        validation = []
+        validation: list[Cases] = []
         for tile in chosen:
             issues = np.flatnonzero(usable[tile, job.valid_row - 1 :]) + job.valid_row - 1
             issues = self._thin(issues, _VALIDATION_VALUES // tiles.shape[1] // len(chosen))
@@ -169,7 +169,7 @@ class Auto(TrainedNetwork):
                 )
                 parts.append(torch.cat([amounts, log_odds.sigmoid()[None]])[:, :, :core].cpu())
             values[:, :, :, tile[:core]] = torch.cat(parts, 1).transpose(2, 3).numpy()
-        result = {}
+        result: Forecast = {}
         for suffix, channels in zip(("", *QUANTILES), values, strict=False):
             result |= {name + suffix: array for name, array in windows.as_variables(channels).items()}
         if (rain := self._rain_channel()) is not None:
@@ -183,7 +183,7 @@ class Auto(TrainedNetwork):
         for name in self.model.targets:
             truth = fallback.observed_ahead(series, name, issues, self.model.horizon)
             if name == RAIN:
-                fitted = np.float32([calibration.rain_threshold(truth, scouted[f"{RAIN}_probability"])])
+                fitted = np.array([calibration.rain_threshold(truth, scouted[f"{RAIN}_probability"])], np.float32)
             elif is_direction(name):
                 angles = np.abs(calibration.angle_between(truth, scouted[name]))
                 fitted = calibration.quantile_by_lead(by_lead(angles), calibration.COVERAGE, default=90)
