@@ -3,12 +3,13 @@
 import logging
 import math
 import re
+import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ from meteocli.forecast.model_file import write_model
 from meteocli.forecast.prediction import predict, predict_blocks
 from meteocli.forecast.series import load_series
 from meteocli.forecast.split import before_test, validation_row
-from meteocli.forecast.training import new_model, train
+from meteocli.forecast.training import allowed_seconds, new_model, train
 from meteocli.models.entry import Entry
 from meteocli.models.zoo import find_entry
 
@@ -90,10 +91,8 @@ def compare(
     are made. The result is `evaluate`'s, with `train_mae` and `train_rmse` (on a sample of the training period),
     `train_seconds` and `steps`. The models that failed are left out, and named in the attribute `failures`.
     """
-    from meteocli.verify import evaluate
-
     contenders = _contenders(models, preset, guidance is not None)
-    _check_budget(time_limit, steps)
+    allowed_seconds(time_limit, steps)
     if any(contender.entry.network for contender in contenders):
         _load_torch(device)
     data = conform_observations(data, "A comparison")
@@ -101,52 +100,93 @@ def compare(
     if every is not None:
         count_steps(every, step_of(data), "--every")
     valid, test, sample = _split(data, plan.targets, plan.horizon, valid_from, test_from)
-    if folder is not None:
-        folder = Path(folder)
-        if folder.is_file():
-            raise MeteoError(f"{folder} is a file.", "Give -o a folder.")
-        folder.mkdir(parents=True, exist_ok=True)
-        check_writable(folder / f"{contenders[0].stem}.nc")
-    shared: dict[str, Any] = {"targets": targets, "horizon": plan.horizon * step_of(data), "seed": seed}
-    shared |= {"valid_from": valid, "test_from": test, "time_limit": time_limit, "steps": steps}
-
-    forecasts, fits, costs, failures = {}, {}, {}, {}
-    for position, contender in enumerate(contenders, start=1):
-        label, entry = contender.label, contender.entry
-        log.info(f"{label} ({position} of {len(contenders)})")
-        inputs: dict[str, Any] = {"guidance": guidance if entry.takes_guidance else None, "device": device}
-        own: dict[str, Any] = {"preset": contender.preset, "settings": contender.settings}
-        try:
-            entry.load_method()
-            started = time.monotonic()
-            with _logging_from(logging.WARNING):
-                model = train(entry.name, data, history=contender.history or history, **own, **inputs, **shared)
-            cost = time.monotonic() - started, model.training.get("steps_run", np.nan)
-            if folder is not None:
-                write_model(model, folder / f"{contender.stem}.safetensors")
-            with _logging_from(logging.ERROR):  # their remarks are about the newest forecast alone
-                blocks = predict_blocks(model, data, start=test, every=every, **inputs).with_attrs(model=label)
-                if folder is not None:
-                    write(blocks, folder / f"{contender.stem}.nc")
-                forecast = blocks.load() if folder is None else read(folder / f"{contender.stem}.nc")
-                evaluate(
-                    forecast.isel(issue_time=_spread(forecast.sizes["issue_time"])), data
-                )  # alone, it can fail alone
-                fit = predict(model, data, **sample, **inputs)
-            forecasts[label], fits[label], costs[label] = forecast, fit, cost
-        except Exception as error:  # whatever it is, the other models still get their turn
-            failures[label] = str(error) if isinstance(error, MeteoError) else f"{type(error).__name__}: {error}"
-            log.warning(f"{label} failed: {failures[label]}")
-    if not forecasts:
-        raise MeteoError("No model could be trained and scored.", "See each one's reason above.")
-
-    scores = evaluate(forecasts, data)
-    with _logging_from(logging.ERROR):
-        training = evaluate(fits, data, include_trained=True)[["mae", "rmse"]].reset_coords(drop=True)
-    scores = scores.assign({f"train_{name}": array for name, array in training.reindex_like(scores).items()})
-    seconds, counts = np.array([costs[label] for label in scores["forecast"].values], float).T
-    scores = scores.assign(train_seconds=("forecast", seconds), steps=("forecast", counts))
+    training: dict[str, Any] = {"targets": targets, "history": history, "horizon": plan.horizon * step_of(data)}
+    training |= {"valid_from": valid, "test_from": test, "time_limit": time_limit, "steps": steps, "seed": seed}
+    with _prepared(folder) as place, ExitStack() as files:
+        trial = _Trial(data, guidance, device, training, {"start": test, "every": every}, sample, place)
+        results, failures = {}, {}
+        for position, contender in enumerate(contenders, start=1):
+            log.info(f"{contender.label} ({position} of {len(contenders)})")
+            try:
+                results[contender.label] = trial.run(contender, files)
+            except Exception as error:  # whatever it is, the other models still get their turn
+                reason = str(error) if isinstance(error, MeteoError) else f"{type(error).__name__}: {error}"
+                failures[contender.label] = " ".join(reason.split())
+                log.warning(f"{contender.label} failed: {reason}")
+        if not results:
+            raise MeteoError("No model could be trained and scored.", "See each one's reason above.")
+        scores = _scores(results, data)
     return scores.assign_attrs(valid_from=valid.isoformat(), test_from=test.isoformat(), failures=failures)
+
+
+class _Result(NamedTuple):
+    forecast: xr.Dataset
+    fitted: xr.Dataset  # forecasts of a sample of the training period
+    seconds: float
+    steps: float
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """What is the same for every model: `train`'s options, and `predict`'s for the test and the training period."""
+
+    data: xr.Dataset
+    guidance: xr.Dataset | None
+    device: str
+    training: Mapping[str, Any]
+    test: Mapping[str, Any]
+    sample: Mapping[str, Any]
+    folder: Path
+
+    def run(self, contender: Contender, files: ExitStack) -> _Result:
+        from meteocli.verify import evaluate  # here, so that `predict` starts without it
+
+        entry, path = contender.entry, self.folder / f"{contender.stem}.nc"
+        inputs: dict[str, Any] = {"guidance": self.guidance if entry.takes_guidance else None, "device": self.device}
+        options = {**self.training, "preset": contender.preset, "settings": contender.settings}
+        options["history"] = contender.history or options["history"]
+        entry.load_method()
+        started = time.monotonic()
+        with _logging_from(logging.WARNING):
+            model = train(entry.name, self.data, **options, **inputs)
+        seconds = time.monotonic() - started
+        write_model(model, path.with_suffix(".safetensors"))
+        with _logging_from(logging.ERROR):  # their warnings are about the newest forecast alone
+            write(predict_blocks(model, self.data, **self.test, **inputs).with_attrs(model=contender.label), path)
+            forecast, fitted = files.enter_context(read(path)), predict(model, self.data, **self.sample, **inputs)
+            # A forecast with nothing to score must fail here, or it would leave the others no case in common.
+            evaluate(forecast.isel(issue_time=slice(None, None, 1 + forecast.sizes["issue_time"] // 200)), self.data)
+        return _Result(forecast, fitted, seconds, model.training.get("steps_run", np.nan))
+
+
+def _scores(results: Mapping[str, _Result], data: xr.Dataset) -> xr.Dataset:
+    from meteocli.verify import evaluate
+
+    scores = evaluate({label: result.forecast for label, result in results.items()}, data)
+    with _logging_from(logging.ERROR):
+        fitted = evaluate({label: result.fitted for label, result in results.items()}, data, include_trained=True)
+    errors = fitted[["mae", "rmse"]].reset_coords(drop=True).reindex_like(scores)
+    ordered = [results[label] for label in scores["forecast"].values]
+    return scores.assign(
+        train_mae=errors["mae"],
+        train_rmse=errors["rmse"],
+        train_seconds=("forecast", [result.seconds for result in ordered]),
+        steps=("forecast", [float(result.steps) for result in ordered]),
+    )
+
+
+@contextmanager
+def _prepared(folder: PathLike | None) -> Iterator[Path]:
+    """Forecasts are scored from files, so that they need not fit in memory together."""
+    if folder is None:
+        with tempfile.TemporaryDirectory(prefix="meteocli-") as scratch:
+            yield Path(scratch)
+        return
+    if Path(folder).is_file():
+        raise MeteoError(f"{folder} is a file.", "Give -o a folder.")
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    check_writable(Path(folder, "scores.csv"))
+    yield Path(folder)
 
 
 def _contenders(models: Sequence[str], preset: str | None, has_guidance: bool) -> list[Contender]:
@@ -165,13 +205,6 @@ def _contenders(models: Sequence[str], preset: str | None, has_guidance: bool) -
     if has_guidance and (without := [each.label for each in contenders if not each.entry.takes_guidance]):
         log.warning(f"These do not use the guidance: {listing(without)}.")
     return contenders
-
-
-def _check_budget(time_limit: Span | None, steps: int | None) -> None:
-    if steps is not None and (time_limit is not None or steps < 1):
-        raise UsageError("Give either --time-limit or a --steps of at least 1.")
-    if time_limit is not None:
-        parse_span(time_limit)
 
 
 def _split(
@@ -205,10 +238,6 @@ def _split(
         test,
         {"start": observed[0], "end": series.times[max(0, row - 1 - horizon)], "every": stride * series.step},
     )
-
-
-def _spread(count: int) -> slice:
-    return slice(None, None, max(1, count // 200))
 
 
 def _load_torch(device: str) -> None:

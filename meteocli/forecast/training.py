@@ -53,10 +53,7 @@ def train(
     started: float | None = None,
 ) -> Model:
     """Fit the zoo's model `name`. The time limit counts from `started`, a `time.monotonic()` reading, or from now."""
-    if steps is not None and (time_limit is not None or steps < 1):
-        raise UsageError("Give either --time-limit or a --steps of at least 1.")
-    seconds = np.inf if steps else parse_span(time_limit or DEFAULT_TIME_LIMIT).total_seconds()
-    budget = Budget(steps, seconds, started or time.monotonic())
+    budget = Budget(steps, allowed_seconds(time_limit, steps), started or time.monotonic())
     entry = find_entry(name)
     if guidance is not None and not entry.takes_guidance:
         raise UsageError(f"{entry.name} does not use --guidance.", "Train auto, which does.")
@@ -91,6 +88,12 @@ def train(
     model = entry.load_method()(model, device).fit(Job(series, valid_row, budget, seed, from_model))
     model.made_by = str(data.attrs.get("history", ""))
     return model
+
+
+def allowed_seconds(time_limit: Span | None, steps: int | None) -> float:
+    if steps is not None and (time_limit is not None or steps < 1):
+        raise UsageError("Give either --time-limit or a --steps of at least 1.")
+    return np.inf if steps else parse_span(time_limit or DEFAULT_TIME_LIMIT).total_seconds()
 
 
 def new_model(
