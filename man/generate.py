@@ -6,7 +6,7 @@ from pathlib import Path
 import typer
 
 from meteocli import __version__
-from meteocli.cli.app import app
+from meteocli.cli.commands import app
 
 EXIT_STATUS = "0 done, 1 bad data or a failed run, 2 bad usage."
 

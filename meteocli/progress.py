@@ -1,9 +1,13 @@
 """How stages report progress without knowing who watches. Notes and warnings go through `logging`."""
 
+import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Protocol
+
+log = logging.getLogger(__name__)
 
 
 class Update(Protocol):
@@ -11,13 +15,17 @@ class Update(Protocol):
 
 
 @contextmanager
-def _unwatched(title: str, total: float) -> Iterator[Update]:
+def unwatched(title: str, total: float) -> Iterator[Update]:
     yield lambda done, note="": None
 
 
-watcher: ContextVar[Callable[[str, float], AbstractContextManager[Update]]] = ContextVar("watcher", default=_unwatched)
+watcher: ContextVar[Callable[[str, float], AbstractContextManager[Update]]] = ContextVar("watcher", default=unwatched)
 
 
-def task(title: str, total: float) -> AbstractContextManager[Update]:
+@contextmanager
+def task(title: str, total: float) -> Iterator[Update]:
     """`with task("Reading", len(files)) as update:` and then `update(files_done)`."""
-    return watcher.get()(title, total)
+    started = time.monotonic()
+    with watcher.get()(title, total) as update:
+        yield update
+    log.debug(f"{title} took {time.monotonic() - started:.2f} s.")

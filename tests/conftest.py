@@ -1,8 +1,14 @@
+import os
 from dataclasses import dataclass
 
 import pytest
 
 from meteocli.cli.app import run
+
+# The developer's own settings must not reach the tests.
+for name in [name for name in os.environ if name.startswith("METEOCLI_") and name != "METEOCLI_DEBUG"]:
+    del os.environ[name]
+os.environ["METEOCLI_SETTINGS"] = "none"
 
 
 @dataclass

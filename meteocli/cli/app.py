@@ -1,78 +1,39 @@
-"""The `meteocli` command. Heavy libraries are imported inside commands, so that help is instant."""
+"""The `meteocli` process: its signals, its errors and its exit status. It imports little, so that they apply early."""
 
-import atexit
 import gc
 import os
 import signal
 import sys
-from typing import Annotated, NoReturn
+from contextlib import suppress
+from typing import NoReturn
 
-import typer
-
-from meteocli import __version__
-from meteocli.cli import compare, demo, evaluate, grid, info, ingest, models, plot, predict, qc, train
 from meteocli.errors import MeteoError
 
-app = typer.Typer(
-    name="meteocli",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-for command in (
-    ingest.ingest,
-    qc.qc,
-    grid.grid,
-    train.train,
-    predict.predict,
-    evaluate.evaluate,
-    compare.compare,
-    plot.plot,
-    info.info,
-    models.models,
-    demo.demo,
-):
-    app.command()(command)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"meteocli {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _start(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    """From station files to checked data, maps, forecasts and verification reports.
-
-    The chain is ingest, qc, grid, train, predict, evaluate, plot. To watch it run: meteocli demo
-    """
-    from meteocli.cli import console
-
-    console.watch_library()
+_SIGPIPE = 13
 
 
 def run(arguments: list[str]) -> int:
     """Run one command line and return its exit status. Set METEOCLI_DEBUG=1 to get tracebacks."""
     from meteocli.cli import output
+    from meteocli.cli.commands import app
 
     output.command_line[:] = arguments
     try:
-        app(arguments, prog_name="meteocli")
-    except SystemExit as stop:
-        return int(stop.code or 0)
+        try:
+            app(arguments, prog_name="meteocli")
+        except SystemExit as stop:
+            sys.stdout.flush()  # a full disk or a closed pipe may show only now
+            return int(stop.code or 0)
+    except BrokenPipeError:
+        return 128 + _SIGPIPE
     except Exception as error:
         if os.environ.get("METEOCLI_DEBUG"):
             raise
         from meteocli.cli import console
 
         explained = _explain(error)
-        console.show_error(explained)
+        with suppress(OSError):
+            console.show_error(explained)
         return explained.exit_status
     return 0
 
@@ -90,10 +51,33 @@ def _explain(error: Exception) -> MeteoError:
     )
 
 
+def _die(number: int, frame: object = None) -> None:
+    """Tidy up and end by the signal, so that a calling script stops too. An exception could land anywhere."""
+    if remove_scratch := getattr(sys.modules.get("meteocli.scratch"), "remove_own", None):
+        remove_scratch()
+    if "rich.progress" in sys.modules and os.isatty(2):
+        with suppress(OSError):
+            os.write(2, b"\x1b[?25h\n")  # a progress bar hides the cursor
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    os._exit(128 + number)  # a container's first process ignores its own signals
+
+
 def main() -> NoReturn:
-    # Imports make many objects and no garbage; searching them, also at exit, costs a fifth of a short run.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    # Unwinding, unlike dying at once, removes half-written scratch files.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    sys.exit(run(sys.argv[1:]))
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:  # as under nohup
+            signal.signal(getattr(signal, name), _die)
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # a daemon may have closed it
+            setattr(sys, name, open(os.devnull, "r" if name == "stdin" else "w"))  # noqa: PTH123, SIM115
+    status = run(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again at exit, and complain
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    if status > 128 and os.name == "posix":
+        _die(status - 128)
+    gc.freeze()  # searching them all at exit costs a fifth of a short run
+    sys.exit(status)

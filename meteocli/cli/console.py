@@ -11,9 +11,17 @@ from meteocli import progress
 from meteocli.errors import MeteoError
 from meteocli.text import terminal_safe
 
+_library = logging.getLogger("meteocli")
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
 # With markup off, brackets in users' text stay text.
-stdout = Console(markup=False, highlight=False, emoji=False)
-stderr = Console(stderr=True, markup=False, highlight=False, emoji=False)
+stdout = _Console(markup=False, highlight=False, emoji=False)
+stderr = _Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
 def show_heading(text: str, style: str = "bold") -> None:
@@ -26,8 +34,13 @@ def show_facts(facts: dict[str, str]) -> None:
         stdout.print(Text.assemble((name.ljust(width), "bold"), terminal_safe(fact)), soft_wrap=True)
 
 
+def is_quiet() -> bool:
+    return _library.level > logging.INFO
+
+
 def note(message: str) -> None:
-    stderr.print(terminal_safe(message), soft_wrap=True)
+    if not is_quiet():
+        stderr.print(terminal_safe(message), soft_wrap=True)
 
 
 def warn(message: str) -> None:
@@ -57,10 +70,8 @@ def _progress_bar(title: str, total: float) -> Iterator[progress.Update]:
         yield lambda done, note="": bar.update(task, completed=done, note=terminal_safe(note))
 
 
-def watch_library() -> None:
-    """Show the library's log records and, on a terminal, its progress."""
-    logger = logging.getLogger("meteocli")
-    logger.setLevel(logging.INFO)
-    logger.addHandler(_handler)
-    if stderr.is_terminal:
-        progress.watcher.set(_progress_bar)
+def watch_library(level: int) -> None:
+    """Show the library's log records from `level` up and, on a terminal, its progress."""
+    _library.setLevel(level)
+    _library.addHandler(_handler)
+    progress.watcher.set(_progress_bar if stderr.is_terminal and not is_quiet() else progress.unwatched)

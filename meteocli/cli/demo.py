@@ -45,7 +45,7 @@ def demo(
     with chdir(folder):
         for line, command in zip(_SCRIPT, commands, strict=True):
             console.show_heading(f"\n$ meteocli {line}", "bold cyan")
-            if status := run(command):
+            if status := run([*command, "--settings", "none"]):
                 raise typer.Exit(status)
     console.show_heading(f"\nDone. Open report.html and the pictures in {folder}")
 

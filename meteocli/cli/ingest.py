@@ -78,15 +78,18 @@ def ingest(
     """
     from meteocli import ingest as library
     from meteocli.cli.output import destination, save
+    from meteocli.data.files import exclusive
     from meteocli.data.reading import OPEN_ROWS, read
 
     path = destination(output, append)
-    with read(path) if append and Path(path).exists() else nullcontext() as archive:
-        data = library.ingest(
-            files, stations=stations, mapping=mapping or (), variables=variables or (), zone=zone, step=step,
-            day_ends=day_ends, start=start, end=end, lead=lead, station=station, date_order=date_order,
-            encoding=encoding, strict=strict, archive=archive,
-        )  # fmt: skip
-    if not append and len(data.attrs.get(OPEN_ROWS, "")) > 4000:
-        del data.attrs[OPEN_ROWS]  # it would swamp the header of a file that may never be added to
-    save(data, path, append)
+    # What is read depends on the archive, so another job must not add to it in between.
+    with exclusive(path) if append else nullcontext():
+        with read(path) if append and Path(path).exists() else nullcontext() as archive:
+            data = library.ingest(
+                files, stations=stations, mapping=mapping or (), variables=variables or (), zone=zone, step=step,
+                day_ends=day_ends, start=start, end=end, lead=lead, station=station, date_order=date_order,
+                encoding=encoding, strict=strict, archive=archive,
+            )  # fmt: skip
+        if not append and len(data.attrs.get(OPEN_ROWS, "")) > 4000:
+            del data.attrs[OPEN_ROWS]  # it would swamp the header of a file that may never be added to
+        save(data, path, append)

@@ -19,6 +19,9 @@ def predict(
     ] = None,
     end: Annotated[str | None, typer.Option("--to", metavar="T", help="The last issue time, with --from.")] = None,
     every: Annotated[str | None, typer.Option(metavar="SPAN", help="The time between issues, with --from.")] = None,
+    max_age: Annotated[
+        str | None, typer.Option(metavar="SPAN", help="Fail if the newest observation is older than this, like 3h.")
+    ] = None,
     guidance: Guidance = None,
     station: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this station. May be repeated.")] = None,
     tz: Annotated[str | None, typer.Option(metavar="ZONE", help="The zone of the table. Default: the data's.")] = None,
@@ -63,6 +66,7 @@ def predict(
         start=start,
         end=end,
         every=every,
+        max_age=max_age,
         guidance=read(guidance) if guidance else None,
         stations=station or (),
         units=[unit.strip() for unit in units.split(",") if unit.strip()],

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from meteocli.cli.options import FitUntil, Input, Output
+from meteocli.cli.settings import QC_LIMITS
 from meteocli.errors import UsageError
 
 
@@ -23,6 +24,7 @@ class Boxplot(enum.StrEnum):
 
 
 def qc(
+    context: typer.Context,
     source: Input,
     last: Annotated[
         str | None, typer.Option(metavar="SPAN", help="Check and keep only the end of the record, like 60d.")
@@ -66,8 +68,9 @@ def qc(
     if max_gap and not fill:
         raise UsageError("--max-gap limits filling, but nothing is being filled.", "Add --fill linear.")
     path = destination(output)
+    limits = config or (context.obj[QC_LIMITS].value if QC_LIMITS in context.obj else None)
     with read(source) as data:
-        findings = find_faults(data, last=last, fit_until=fit_until, config=config, boxplot=boxplot)
+        findings = find_faults(data, last=last, fit_until=fit_until, config=limits, boxplot=boxplot)
         tables.show_table(findings.by_variable(), "Flags by check")
         if sensors := findings.by_station():
             tables.show_table(sensors, "Stations with the most flags")

@@ -39,6 +39,8 @@ def print_rows(rows: Rows, style: TableFormat = TableFormat.table, title: str = 
 
 def show_table(rows: Rows, title: str = "", on: Console = console.stderr) -> None:
     """Draw rows for people; on standard error unless they are the command's result."""
+    if on is console.stderr and console.is_quiet():
+        return
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     columns = _columns(rows)
     for column in columns:

@@ -1,15 +1,16 @@
 """Files that appear whole or not at all, and `-` for standard input and output."""
 
+import errno
 import os
 import shutil
 import stat
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from meteocli.errors import MeteoError
+from meteocli.scratch import scratch_folder
 
 PathLike = str | os.PathLike[str]
 STREAM = "-"
@@ -33,7 +34,7 @@ def readable(path: PathLike) -> Iterator[Path]:
             return
     elif sys.stdin.isatty():
         raise MeteoError("'-' means standard input, but nothing is piped in.", "Name a file, or pipe one in.")
-    with tempfile.NamedTemporaryFile(prefix="meteocli-") as copy:
+    with scratch_folder() as folder, (folder / "piped").open("wb") as copy:
         if str(path) == STREAM:
             shutil.copyfileobj(sys.stdin.buffer, copy)
         else:
@@ -59,25 +60,55 @@ def check_writable(path: PathLike) -> None:
 
 
 @contextmanager
-def whole_file(path: PathLike) -> Iterator[Path]:
-    """A scratch path to write to. On success it replaces `path` in one step, or is copied to a pipe."""
+def whole_file(path: PathLike, durable: bool = False) -> Iterator[Path]:
+    """A scratch path to write to. On success it replaces `path` in one step, or is copied to a pipe.
+
+    `durable` first waits for the disk, so that not even a power cut can lose what `path` held.
+    """
     check_writable(path)
     streamed = str(path) == STREAM or _is_device(Path(path))
     target = Path("output") if streamed else Path(path).resolve()
-    with tempfile.TemporaryDirectory(prefix=".meteocli-", dir=None if streamed else target.parent) as folder:
-        scratch = Path(folder) / target.name
+    with _naming_full_disk(path), scratch_folder(None if streamed else target.parent) as folder:
+        scratch = folder / target.name
         yield scratch
-        with scratch.open("rb") as written:
+        with scratch.open("r+b") as written:
             if str(path) == STREAM:
                 shutil.copyfileobj(written, sys.stdout.buffer)
                 sys.stdout.buffer.flush()
             elif streamed:
                 with Path(path).open("wb") as device:
                     shutil.copyfileobj(written, device)
+            elif durable:
+                os.fsync(written.fileno())
         if not streamed:
             if target.exists():
                 shutil.copymode(target, scratch)
             scratch.replace(target)
+
+
+@contextmanager
+def _naming_full_disk(path: PathLike) -> Iterator[None]:
+    name = "Standard output" if str(path) == STREAM else path
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise MeteoError(f"{name} was not written: {os.strerror(error.errno)}.", "Make room on the disk.") from error
+    except RuntimeError as error:
+        if not str(error).startswith("NetCDF"):
+            raise
+        raise MeteoError(f"{name} was not written ({error}).", "The disk may be full, or the input damaged.") from error
+
+
+@contextmanager
+def exclusive(path: PathLike) -> Iterator[None]:
+    """Wait until no other job is changing `path`, and keep them waiting. It may be nested, and a kill releases it."""
+    from filelock import FileLock
+
+    target = Path(path).resolve()
+    with FileLock(target.with_name(f".{target.name}.lock"), is_singleton=True):
+        yield
 
 
 def _is_device(path: Path) -> bool:

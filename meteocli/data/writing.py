@@ -6,12 +6,12 @@ from pathlib import Path
 import xarray as xr
 
 from meteocli.data.blocks import Blocks
-from meteocli.data.files import STREAM, PathLike, check_writable, whole_file
+from meteocli.data.files import STREAM, PathLike, check_writable, exclusive, whole_file
 from meteocli.data.kinds import conform, is_grid
 from meteocli.data.merging import merge
 from meteocli.data.netcdf import write_netcdf
 from meteocli.data.reading import OPEN_ROWS, read
-from meteocli.errors import MeteoError, UsageError, listing
+from meteocli.errors import UsageError, listing
 
 # Ending: the module in this package, and its function of (blocks, path). Each is imported only when it is used.
 _WRITERS = {
@@ -39,17 +39,16 @@ def write(data: xr.Dataset | Blocks, path: PathLike, append: bool = False) -> No
     if append:
         _append(conform(blocks.load()), Path(path).resolve())
         return
+    _write_blocks(blocks, path)
+
+
+def _write_blocks(blocks: Blocks, path: PathLike, durable: bool = False) -> None:
     module, function = _WRITERS[_ending(path)]
-    try:
-        with whole_file(path) as scratch:
-            if str(path) == STREAM:
-                write_netcdf(blocks, scratch, classic=is_grid(blocks.frame))
-            else:
-                getattr(importlib.import_module(f"meteocli.data.{module}"), function)(blocks, scratch)
-    except RuntimeError as error:
-        if not str(error).startswith("NetCDF"):
-            raise
-        raise MeteoError(f"{path} was not written ({error}).", "The disk may be full, or the input damaged.") from error
+    with whole_file(path, durable) as scratch:
+        if str(path) == STREAM:
+            write_netcdf(blocks, scratch, classic=is_grid(blocks.frame))
+        else:
+            getattr(importlib.import_module(f"meteocli.data.{module}"), function)(blocks, scratch)
 
 
 def _ending(path: PathLike) -> str:
@@ -57,9 +56,7 @@ def _ending(path: PathLike) -> str:
 
 
 def _append(new: xr.Dataset, path: Path) -> None:
-    from filelock import FileLock
-
-    with FileLock(path.with_name(f".{path.name}.lock")):
+    with exclusive(path):
         if not path.exists():
             write(new, path)
             return
@@ -67,4 +64,4 @@ def _append(new: xr.Dataset, path: Path) -> None:
             merged = merge(archive, new)
             unchanged = merged.equals(archive) and merged.attrs.get(OPEN_ROWS, "") == archive.encoding[OPEN_ROWS]
         if not unchanged:
-            write(merged, path)
+            _write_blocks(Blocks.of(conform(merged)), path, durable=True)

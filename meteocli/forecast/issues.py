@@ -9,7 +9,7 @@ import xarray as xr
 from meteocli.data.axis import count_steps, is_daily, period_bounds, step_of
 from meteocli.data.blocks import block_length, spans
 from meteocli.data.flags import observed_by
-from meteocli.data.times import Span, When, format_span, format_time, is_date, parse_end, parse_time
+from meteocli.data.times import HOUR, Span, When, format_span, format_time, is_date, parse_end, parse_span, parse_time
 from meteocli.errors import MeteoError, UsageError, listing
 from meteocli.forecast.model_file import Model
 
@@ -19,17 +19,27 @@ _FIRST_LOOK = 64
 
 
 def choose_issues(
-    model: Model, data: xr.Dataset, at: When | None, start: When | None, end: When | None, every: Span | None
+    model: Model,
+    data: xr.Dataset,
+    at: When | None,
+    start: When | None,
+    end: When | None,
+    every: Span | None,
+    max_age: Span | None = None,
 ) -> np.ndarray:
     """Rows of `data` at which a target is observed: the newest by `at`, or all from `start` to `end`."""
     if start is None and (end is not None or every is not None):
         raise UsageError("--to and --every need --from.")
     if start is not None and at is not None:
         raise UsageError("Give either --at or --from.")
+    if start is not None and max_age is not None:
+        raise UsageError("--max-age is for one forecast, and --from issues many.", "Leave one of them out.")
     times, daily = data.indexes["time"], is_daily(data)
     extent = f"The data runs from {format_time(times[0], daily)} to {format_time(times[-1], daily)}."
     if start is None:
         issues = _newest(model, data, _rows_known(data, at))
+        if max_age is not None and len(issues):
+            _check_age(model, data, issues[0], at, parse_span(max_age))
         if at is not None and len(issues) and parse_time(at) - times[issues[0]] >= (1 + daily) * step_of(data):
             log.warning(
                 f"The newest observation by {at} is of {format_time(times[issues[0]], daily)}; issuing from there."
@@ -47,6 +57,21 @@ def choose_issues(
         period = "in that period" if start is not None else f"by {at}" if at is not None else "at all"
         raise MeteoError(f"There is no observation of {listing(model.targets)} {period}.", extent)
     return _with_enough_history(model, issues, step_of(data))
+
+
+def _check_age(model: Model, data: xr.Dataset, row: int, at: When | None, max_age: pd.Timedelta) -> None:
+    """A day's value is as old as the day's end."""
+    stamp, daily = data["time"].values[[row]], is_daily(data)
+    now = pd.Timestamp.now("UTC") if at is None else parse_end(at) if daily else at
+    age = parse_time(now) - period_bounds(data, stamp)[1][0]
+    newest = f"The newest observation of {listing(model.targets)} is of {format_time(stamp[0], daily)}"
+    if age > max_age:
+        raise MeteoError(
+            f"{newest}, {age / HOUR:,.1f} hours ago; --max-age is {format_span(max_age)}.",
+            "Check that new observations are arriving.",
+        )
+    if age < -max(max_age, step_of(data)):  # a wrong clock would hide a stopped feed
+        raise MeteoError(f"{newest}, which is in the future.", "Check the stations' clocks, and ingest's --tz.")
 
 
 def _rows_known(data: xr.Dataset, moment: When | None) -> int:

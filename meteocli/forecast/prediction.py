@@ -41,6 +41,7 @@ def predict_blocks(
     start: When | None = None,
     end: When | None = None,
     every: Span | None = None,
+    max_age: Span | None = None,
     guidance: xr.Dataset | None = None,
     stations: Sequence[str] = (),
     units: Sequence[str] = (),
@@ -53,6 +54,7 @@ def predict_blocks(
     """Forecast from the newest observations, from those known `at` a time, or at every step from `start` to `end`.
 
     `model` is a trained model, or the name of one that needs no training, with `targets`, `horizon` and `settings`.
+    `max_age` refuses observations that are older than that, now or `at` that time.
     `components` adds the parts that add up to the forecast, such as `temperature_part_mean`.
     """
     data = conform_observations(data, "A forecast")
@@ -68,7 +70,7 @@ def predict_blocks(
     check_step(model, data)
     _check_variables(model, data)
     data = with_companions(data, model.variables).assign_attrs(time_attrs(data))
-    issues = choose_issues(model, data, at, start, end, every)
+    issues = choose_issues(model, data, at, start, end, every, max_age)
     method: Method = find_entry(model.name).load_method()(model, device)
 
     def located(rows: slice) -> xr.Dataset:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 
+from meteocli import threads
 from meteocli.data.merging import MAX_VALUES
 from meteocli.data.times import format_time
 from meteocli.data.variables import describe, own_period
@@ -53,7 +54,7 @@ def place_values(
         return result, given, pd.DataFrame({"cell": cells[shared], "time": times[shared], "value": values[shared]})
 
     names, arrays = list(dict.fromkeys(name for piece in pieces for name in piece.values)), {}
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(threads.allowed(2)) as pool:
         for name, (result, given, shared) in zip(names, pool.map(place, names), strict=True):
             if shared is not None:
                 _settle(name, shared, result, lambda cell: label(cell % shape[1]), summary, exact)

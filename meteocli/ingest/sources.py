@@ -5,7 +5,6 @@ import csv
 import gzip
 import io
 import lzma
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -18,6 +17,7 @@ from typing import IO, Any
 from meteocli.data.files import PathLike, display_name, readable
 from meteocli.data.reading import NETCDF_SIGNATURES
 from meteocli.errors import MeteoError
+from meteocli.scratch import scratch_folder
 
 MAX_BYTES = 20 * 2**30  # of a file, and of all that one archive unpacks to
 MAX_PACKING = 500  # weather tables shrink 5 to 50 times
@@ -55,7 +55,7 @@ class Source:
         if self.path:
             yield self.path
             return
-        with tempfile.NamedTemporaryFile(prefix="meteocli-") as copy, self.open() as stream:
+        with scratch_folder() as folder, (folder / "unpacked").open("wb") as copy, self.open() as stream:
             while chunk := stream.read(_BLOCK_BYTES):
                 copy.write(chunk)
                 _check_size(self.name, copy.tell(), self.limit)

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from meteocli import threads
 from meteocli.data import units
 from meteocli.ingest.cells import plain
 from meteocli.ingest.summary import Summary
@@ -81,11 +82,14 @@ class Text:
             if separator == " "
             else partial(self._split, separator, set() if numeric is None else numeric)
         )
+        blocks = (block for block in blocks if block and not block.isspace())
+        if threads.allowed(2) == 1:
+            yield from (split(block, width) for block in blocks)
+            return
         with ThreadPoolExecutor(2) as cutter:
             pending: list[Future[Batch]] = []
             for block in blocks:
-                if block and not block.isspace():
-                    pending.append(cutter.submit(split, block, width))
+                pending.append(cutter.submit(split, block, width))
                 if len(pending) > 2:
                     yield pending.pop(0).result()
             yield from (batch.result() for batch in pending)

@@ -1,6 +1,5 @@
 """Each station's neighbours, and the groups of places that are checked together so that memory stays bounded."""
 
-import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from meteocli.data.blocks import block_length, spans
 from meteocli.data.geo import KM_PER_DEGREE
 from meteocli.data.kinds import is_grid, place_dims
 from meteocli.data.persistence import steps_per_day
+from meteocli.scratch import scratch_folder
 
 NEIGHBOURS = 6
 REACH_KM = 300
@@ -49,7 +49,7 @@ def read_groups(arrays: Mapping[str, xr.Variable], groups: list[Group]) -> Itera
     if len(groups) == 1:
         yield {name: _by_time(array).T.copy() for name, array in arrays.items()}
         return
-    with tempfile.TemporaryDirectory(prefix="meteocli-") as folder:
+    with scratch_folder() as folder:
         paths = [{name: Path(folder, f"{g}-{v}") for v, name in enumerate(arrays)} for g in range(len(groups))]
         for name, array in arrays.items():
             for span in spans(len(array), block_length(array.size // len(array))):

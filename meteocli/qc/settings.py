@@ -1,7 +1,6 @@
 """What weather can do to each variable, and the user's overrides."""
 
 import math
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -13,6 +12,7 @@ from meteocli.data.flags import Flag
 from meteocli.data.times import parse_span
 from meteocli.data.variables import VARIABLES
 from meteocli.errors import UsageError, suggestion
+from meteocli.toml import read_toml
 
 CHECK_NAMES: dict[Flag, str] = {flag: str(flag.name).lower() for flag in Flag if flag is not Flag.FILLED}
 BOXPLOTS = ("seasonal", "whole", "off")
@@ -87,13 +87,8 @@ def read_settings(config: Config, names: Sequence[str], boxplot: str | None = No
 
 def _load(path: PathLike) -> tuple[str, Mapping[str, Any]]:
     with readable(path) as file:
-        try:
-            return display_name(path), tomllib.loads(file.read_text("utf-8-sig"))
-        except ValueError as error:
-            raise UsageError(
-                f"{display_name(path)} is not TOML in UTF-8 ({error}).",
-                "Write a line like [temperature], and under it lines like max = 45.",
-            ) from error
+        example = "Write a line like [temperature], and under it lines like max = 45."
+        return display_name(path), read_toml(file, display_name(path), example)
 
 
 def _parsed(table: Mapping[str, Any], where: str) -> dict[str, Any]:

@@ -37,7 +37,7 @@ def modules_after(code, folder=None):
 
 
 def test_importing_the_command_line_loads_nothing_heavy():
-    assert not {"torch", "xarray", "numpy", "pandas", "rich"} & set(modules_after("import meteocli.cli.app"))
+    assert not {"torch", "xarray", "numpy", "pandas", "rich"} & set(modules_after("import meteocli.cli.commands"))
 
 
 def test_only_training_and_a_trained_forecast_load_torch(tmp_path):
