@@ -13,8 +13,8 @@ FOR_SPEED = {"max_bin": 63, "feature_fraction": 0.5, "force_col_wise": True}
 LAGS = np.array([1, 2, 3, 4, 6, 9, 12, 15, 18, 21, 23, 24, 30, 36, 47])
 
 
-def run(data: xr.Dataset, target: str, history: int, horizon: int, valid_from: str, test_from: str, score_from: str):
-    """The seconds that fitting took, and the MAE over every forecast issued from `score_from` on."""
+def run(data: xr.Dataset, target: str, history: int, horizon: int, valid_from: str, test_from: str):
+    """The seconds that fitting took, and the MAE over every forecast issued from `test_from` on."""
     times = data.indexes["time"]
     names = [target, *(name for name in data.data_vars if name != target)]
     truth = data[target].values
@@ -48,5 +48,5 @@ def run(data: xr.Dataset, target: str, history: int, horizon: int, valid_from: s
         stop = lightgbm.early_stopping(30, verbose=False)
         models.append(lightgbm.train(SETTINGS | FOR_SPEED, training, 1000, [validation], callbacks=[stop]))
     seconds = time.monotonic() - started
-    x_test, y_test = cases(times.searchsorted(score_from), len(times))
+    x_test, y_test = cases(test, len(times))
     return seconds, float(np.nanmean(np.abs(np.column_stack([model.predict(x_test) for model in models]) - y_test)))

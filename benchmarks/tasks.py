@@ -63,6 +63,10 @@ TASKS = {
     "seoul-guidance": Task(
         "seoul", "1d", "1d", "2016-01-01", "2017-01-01", ("temperature_max", "temperature_min"), "seoul-next", "ldaps"
     ),
+    # Next_* has wider extremes than the next day's Present_*, from which a model learns. This scores on those.
+    "seoul-present": Task(
+        "seoul", "1d", "1d", "2016-01-01", "2017-01-01", ("temperature_max", "temperature_min"), guidance="ldaps"
+    ),
 }
 SCORES = ("n", "mae", "rmse", "bias", "coverage", "ets_rain")
 
