@@ -11,6 +11,7 @@ from meteocli.data.kinds import conform, is_forecast, is_grid, station_ids
 from meteocli.data.names import weather_names
 from meteocli.data.persistence import steps_per_day
 from meteocli.data.sampling import at_stations
+from meteocli.data.variables import describe
 from meteocli.errors import MeteoError, listing
 from meteocli.forecast.channels import as_vector, is_direction, target_channels
 from meteocli.forecast.climate import climate_at
@@ -18,6 +19,7 @@ from meteocli.forecast.model_file import Model
 from meteocli.forecast.series import Series
 
 _CLIP = 6.0
+_CASES_WITHOUT_BIAS = 5  # imagined, so that a few days do not set a bias
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,11 @@ class Guidance:
     def scaled(self, model: Model, series: Series) -> tuple[np.ndarray, np.ndarray]:
         """The cells' inputs, the last of which says whether there are any, and `cells`. The first call fits the scales.
 
-        Guidance for a target is a departure from the target's climate, on the target's own scale.
+        Guidance for a target loses each station's bias, and is a departure from the target's climate, on its scale.
         """
         values, targets = self.values.copy(), target_channels(model.targets)
         times = series.times_ahead(model.horizon)
+        values -= self._bias(model, series)
         on_target_scale = np.zeros(len(self.channels), bool)
         for index, name in enumerate(self.channels):
             if (name, "plain") in targets:
@@ -53,6 +56,20 @@ class Guidance:
         values = (values - mean) / scale
         present = 1 - np.isnan(values).mean(-1, keepdims=True, dtype=np.float32)
         return np.concatenate([np.nan_to_num(values).clip(-_CLIP, _CLIP), present], -1), self.cells
+
+    def _bias(self, model: Model, series: Series) -> np.ndarray:
+        """As `place, channel`: the mean error against the targets. It is fitted for places that the model has none for."""
+        known = model.arrays.get("guidance.bias", np.zeros((0, len(self.channels)), np.float32))
+        if len(known) < series.places:
+            bias = np.zeros(self.values.shape[1:], np.float32)
+            used = np.unique(self.cells[:, 1:])
+            used = used[self.rows[used] < len(series.times)]
+            for index, name in enumerate(self.channels):
+                if name in model.targets and describe(name).resampling not in ("direction", "total"):
+                    errors = self.values[used, :, index] - series.values[name][self.rows[used]]
+                    bias[:, index] = np.nansum(errors, 0) / (np.isfinite(errors).sum(0) + _CASES_WITHOUT_BIAS)
+            model.arrays["guidance.bias"] = np.concatenate([known, bias[len(known) :]])
+        return model.arrays["guidance.bias"]
 
     def lacking(self, issues: np.ndarray) -> np.ndarray:
         """As `issue, place`: whether no lead has any guidance."""
