@@ -200,9 +200,9 @@ class Auto(TrainedNetwork):
         return target_channels(self.model.targets).index((RAIN, "plain")) if RAIN in self.model.targets else None
 
     def _thin(self, rows: np.ndarray, values: int) -> np.ndarray:
-        """Evenly spread rows whose leads make about so many values."""
+        """Evenly spread rows whose leads make about so many values. Encoding a case costs as much as ten leads."""
         everywhere = Cases(torch.tensor(rows), torch.tensor(rows))
-        return spread_evenly(everywhere, max(16, min(8_000, values // self.model.horizon))).issues.numpy()
+        return spread_evenly(everywhere, max(16, min(8_000, values // max(self.model.horizon, 10)))).issues.numpy()
 
 
 def _suited(options: AutoOptions, cases: int) -> AutoOptions:
