@@ -10,6 +10,7 @@ from typing import NoReturn
 from meteocli.errors import MeteoError
 
 _SIGPIPE = 13
+_DASK = ("dask", "distributed")
 
 
 def run(arguments: list[str]) -> int:
@@ -63,11 +64,19 @@ def _die(number: int, frame: object = None) -> None:
     os._exit(128 + number)  # a container's first process ignores its own signals
 
 
+def show_dask() -> None:
+    for name in _DASK:
+        if sys.modules.get(name, ...) is None:
+            del sys.modules[name]
+
+
 def main() -> NoReturn:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:  # as under nohup
             signal.signal(getattr(signal, name), _die)
     gc.set_threshold(100_000)  # imports make many objects and no garbage
+    for name in _DASK:  # where it is installed, xarray imports it for nothing
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # a daemon may have closed it
             setattr(sys, name, open(os.devnull, "r" if name == "stdin" else "w"))  # noqa: PTH123, SIM115

@@ -1,7 +1,9 @@
-"""What every command has: --quiet, --verbose, --threads, and defaults from the office's settings."""
+"""What commands have in common: --quiet, --verbose, --threads, --scheduler, and the office's defaults."""
 
 import logging
 import time
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -27,17 +29,22 @@ def _common(
         str | None,
         typer.Option("--settings", metavar="FILE|none", help="Take defaults from here instead of meteocli.toml."),
     ] = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS|none", help="Do the work on a Dask cluster, such as tcp://HOST:8786."),
+    ] = None,
 ) -> None: ...
 
 
-_COMMON = typer.main.get_command(_holder).params
+*_COMMON, _SCHEDULER = typer.main.get_command(_holder).params
+_ON_CLUSTERS = ("ingest", "qc", "grid", "predict", "evaluate")
 
 
 class Program(TyperGroup):
     """The common options may also come before the command's name."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        widths, at = {name: 1 if option.is_flag else 2 for option in _COMMON for name in option.opts}, 0  # type: ignore[attr-defined]
+        widths, at = {name: 1 if option.is_flag else 2 for option in (*_COMMON, _SCHEDULER) for name in option.opts}, 0  # type: ignore[attr-defined]
         while at < len(args) and (name := args[at].partition("=")[0]) in widths:
             at += 1 if "=" in args[at] else widths[name]
         return super().parse_args(ctx, [*args[at : at + 1], *args[:at], *args[at + 1 :]] if at < len(args) else args)
@@ -46,7 +53,7 @@ class Program(TyperGroup):
 class Command(TyperCommand):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.params = [*self.params, *_COMMON]
+        self.params = [*self.params, *([_SCHEDULER] if self.name in _ON_CLUSTERS else []), *_COMMON]
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         typed = self.make_parser(ctx).parse_args(list(args))[0]
@@ -66,8 +73,21 @@ class Command(TyperCommand):
         for default in ctx.obj.values():
             log.debug(f"{default.value}: from {default.origin}")
         try:
-            result = super().invoke(ctx)
+            with _workers(ctx.params.pop("scheduler", None), ctx.params.get("output")):
+                result = super().invoke(ctx)
         except BrokenPipeError as error:
             raise typer.Exit(141) from error  # as by SIGPIPE, where Typer would report a failed run
         log.debug(f"{self.name} took {time.monotonic() - started:.2f} s.")
         return result
+
+
+def _workers(scheduler: str | None, output: str | None) -> AbstractContextManager[None]:
+    if scheduler is None or scheduler == "none":
+        return nullcontext()
+    from meteocli.cli.app import show_dask
+    from meteocli.cluster import connect
+
+    show_dask()
+    beside = Path(output or ".").absolute().parent
+    is_file = output not in (None, "-") and beside.is_dir() and beside.parts[1:2] != ("dev",)
+    return connect(scheduler, beside if is_file else ".")

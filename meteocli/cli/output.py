@@ -45,10 +45,10 @@ def history_after(earlier: str) -> str:
 
 def save(data: "xr.Dataset | Blocks", path: str, append: bool = False) -> None:
     from meteocli.cli.console import note
-    from meteocli.data import Blocks, conform, write
+    from meteocli.data import Blocks, write
 
-    blocks = data if isinstance(data, Blocks) else Blocks.of(conform(data))
-    write(blocks.with_attrs(history=history_after(blocks.frame.attrs.get("history", ""))), path, append)
+    frame, with_attrs = (data.frame, data.with_attrs) if isinstance(data, Blocks) else (data, data.assign_attrs)
+    write(with_attrs(history=history_after(frame.attrs.get("history", ""))), path, append)
     if path != "-":
         note(f"{'Added to' if append else 'Wrote'} {path}")
 

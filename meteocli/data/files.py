@@ -11,30 +11,36 @@ from pathlib import Path
 
 from meteocli.errors import MeteoError
 from meteocli.scratch import scratch_folder
+from meteocli.workers import workers
 
 PathLike = str | os.PathLike[str]
 STREAM = "-"
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 def display_name(path: PathLike) -> str:
     return "standard input" if str(path) == STREAM else str(path)
 
 
+def is_zarr(path: Path) -> bool:
+    return path.is_dir() and any((path / name).is_file() for name in (".zgroup", "zarr.json"))
+
+
 @contextmanager
 def readable(path: PathLike) -> Iterator[Path]:
-    """A regular file with the content of `path`. A pipe is copied to a temporary one, since readers need to seek."""
+    """A regular file, or a Zarr folder, with the content of `path`. A pipe is copied, since readers need to seek."""
     source = Path(path)
     if str(path) != STREAM:
         if not source.exists():
             raise MeteoError(f"{path} does not exist.", "Check the name and the folder.")
-        if source.is_dir():
-            raise MeteoError(f"{path} is a folder.", "Name a file in it.")
-        if source.is_file():
+        if source.is_file() or is_zarr(source):
             yield source
             return
+        if source.is_dir():
+            raise MeteoError(f"{path} is a folder.", "Name a file in it.")
     elif sys.stdin.isatty():
         raise MeteoError("'-' means standard input, but nothing is piped in.", "Name a file, or pipe one in.")
-    with scratch_folder() as folder, (folder / "piped").open("wb") as copy:
+    with workers().folder() as folder, (folder / "piped").open("wb") as copy:
         if str(path) == STREAM:
             shutil.copyfileobj(sys.stdin.buffer, copy)
         else:
@@ -51,7 +57,7 @@ def check_writable(path: PathLike) -> None:
     target = Path(path)
     if str(path) == STREAM or _is_device(target):
         return
-    if target.is_dir():
+    if target.is_dir() and not (target.suffix.lower() == ".zarr" and is_zarr(target)):
         raise MeteoError(f"{path} is a folder.", "Give -o the name of a file.")
     if not target.resolve().parent.is_dir():
         raise MeteoError(f"The folder {target.parent} does not exist.", "Create it, or write somewhere else.")
@@ -71,6 +77,9 @@ def whole_file(path: PathLike, durable: bool = False) -> Iterator[Path]:
     with _naming_full_disk(path), scratch_folder(None if streamed else target.parent) as folder:
         scratch = folder / target.name
         yield scratch
+        if scratch.is_dir():
+            _replace_folder(scratch, target)
+            return
         with scratch.open("r+b") as written:
             if str(path) == STREAM:
                 shutil.copyfileobj(written, sys.stdout.buffer)
@@ -84,6 +93,20 @@ def whole_file(path: PathLike, durable: bool = False) -> Iterator[Path]:
             if target.exists():
                 shutil.copymode(target, scratch)
             scratch.replace(target)
+
+
+def _replace_folder(new: Path, target: Path) -> None:
+    """In one step where Linux can exchange two names. Elsewhere a kill in between leaves the old one as NAME.old."""
+    import ctypes
+
+    if not target.exists():
+        new.rename(target)
+        return
+    exchange = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    if exchange is None or exchange(_AT_FDCWD, bytes(new), _AT_FDCWD, bytes(target), _RENAME_EXCHANGE):
+        old = target.rename(target.with_name(f"{target.name}.old"))
+        new.rename(target)
+        old.rename(new)
 
 
 @contextmanager

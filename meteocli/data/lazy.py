@@ -5,15 +5,25 @@ import xarray as xr
 from xarray.core import indexing
 
 
-class Values(xr.backends.BackendArray):
+class Lazy(xr.backends.BackendArray):
+    """`read` takes an index, a slice or a sorted array for each axis."""
+
+    def read(self, key: tuple) -> np.ndarray:
+        raise NotImplementedError
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self.read)
+
+    def variable(self, dims: tuple, attrs: dict) -> xr.Variable:
+        return xr.Variable(dims, indexing.MemoryCachedArray(indexing.LazilyIndexedArray(self)), attrs)
+
+
+class Values(Lazy):
     """The values of `stored`, along `dims`."""
 
     def __init__(self, stored: xr.Variable, dims: tuple) -> None:
         self.stored, self.dims = stored, dims
         self.shape, self.dtype = tuple(stored.sizes[dim] for dim in dims), stored.dtype
-
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
-        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self.read)
 
     def read(self, key: tuple) -> np.ndarray:
         part = self.stored.isel(dict(zip(self.dims, key, strict=True))).compute()
@@ -32,5 +42,4 @@ class _Scaled(Values):
 
 def scaled(array: xr.Variable, scale: float, offset: float = 0) -> xr.Variable:
     """`scale * array + offset`."""
-    values = indexing.LazilyIndexedArray(_Scaled(array, scale, offset))
-    return xr.Variable(array.dims, indexing.MemoryCachedArray(values), array.attrs)
+    return _Scaled(array, scale, offset).variable(array.dims, array.attrs)

@@ -1,21 +1,23 @@
 """The one reader of data files."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 from xarray.core import indexing
 
 from meteocli.data.files import PathLike, display_name, readable
 from meteocli.data.kinds import DIM_ORDER, conform
 from meteocli.data.lazy import Values
 from meteocli.data.names import weather_names
-from meteocli.errors import MeteoError
+from meteocli.errors import MeteoError, import_extra
 
 FORMAT_VERSION = 1
 OPEN_ROWS = "open_rows"  # an attribute for the next `ingest --append` alone, so it is read into `encoding`
 CHOSEN_UNITS = "chosen_units"  # in `encoding`: those that `predict --units` wrote the file in
+VARIABLE_ORDER = "meteocli_variables"  # an attribute of a Zarr folder, which has no order of its own
 _CLASSIC_SIGNATURES = (b"CDF\x01", b"CDF\x02")
 NETCDF_SIGNATURES = (*_CLASSIC_SIGNATURES, b"CDF\x05", b"\x89HDF")
 
@@ -25,8 +27,6 @@ def read(path: PathLike) -> xr.Dataset:
     name = display_name(path)
     with readable(path) as file:
         data = open_netcdf(file, name)
-    if data.attrs.get("meteocli_format", FORMAT_VERSION) > FORMAT_VERSION:
-        raise MeteoError(f"{name} was written by a newer meteocli.", "Upgrade meteocli to read it.")
     conformed = conform(_decode_lead(data), name)
     conformed.encoding[OPEN_ROWS] = conformed.attrs.pop(OPEN_ROWS, "")
     if "meteocli_format" in data.attrs:
@@ -38,28 +38,27 @@ def read(path: PathLike) -> xr.Dataset:
 
 
 def open_netcdf(file: Path, name: str) -> xr.Dataset:
-    """Any netCDF file, decoded but with its own names."""
-    with file.open("rb") as stream:
-        signature = stream.read(4)
-    if signature not in NETCDF_SIGNATURES:
-        raise MeteoError(
-            f"{name} is not a netCDF file.", f"If it holds observations: meteocli ingest {name} -o data.nc"
-        )
+    """Any netCDF file or Zarr folder, decoded but with its own names."""
     try:
-        if signature in _CLASSIC_SIGNATURES:
-            _check_classic_length(file)
-        store = _Store.open(file)
-        store.shown_as = name
-        for variable in store.ds.variables.values():
-            # The cache of 64 MB a variable pays only for compressed chunks.
-            if isinstance(variable.chunking(), list) and not any(variable.filters().values()):
-                variable.set_var_chunk_cache(size=4 * 2**20)
+        store = _open_zarr(_Origin.of(file, name)) if file.is_dir() else _open_store(_checked(file, name))
+        _check_version(store.get_attrs().get("meteocli_format", FORMAT_VERSION), name)
         # Naming the engine by its class spares importing every installed plug-in.
         data = xr.open_dataset(store, engine=xr.backends.StoreBackendEntrypoint, decode_timedelta=False)
-        data.encoding["source"] = str(file)
-        return data
+    except PermissionError:
+        raise
     except (OSError, RuntimeError, AttributeError, ValueError, TypeError, LookupError, OverflowError) as error:
         raise _damaged(name, error) from error
+    data.attrs.pop(VARIABLE_ORDER, None)
+    data.encoding["source"] = str(file)
+    return data
+
+
+def _check_version(version: Any, name: str) -> None:
+    if float(version) > FORMAT_VERSION:
+        raise MeteoError(
+            f"{name} was written by a newer meteocli: its format is version {version}, not {FORMAT_VERSION}.",
+            "Upgrade meteocli to read it.",
+        )
 
 
 def _damaged(name: str, error: Exception) -> MeteoError:
@@ -67,32 +66,107 @@ def _damaged(name: str, error: Exception) -> MeteoError:
     return MeteoError(f"{name} is damaged or cut short ({reason}).", "Copy it or make it again.")
 
 
+class _Origin(NamedTuple):
+    """A file that is opened again by its name, as on a cluster, must not have been replaced since."""
+
+    path: Path
+    name: str
+    identity: tuple[int, int]
+
+    @classmethod
+    def of(cls, path: Path, name: str) -> "_Origin":
+        status = path.stat()
+        return cls(path.resolve(), name, (status.st_mtime_ns, status.st_size))
+
+    def check(self) -> None:
+        if not self.path.exists() or self.of(self.path, self.name).identity != self.identity:
+            raise MeteoError(
+                f"{self.name} was replaced while it was being read, or is out of a worker's reach.",
+                "Run the command again. On a cluster, keep the file on a disk that the workers share.",
+            )
+
+
+def _checked(file: Path, name: str) -> _Origin:
+    with file.open("rb") as stream:
+        signature = stream.read(4)
+    if signature not in NETCDF_SIGNATURES:
+        raise MeteoError(
+            f"{name} is not a netCDF file.", f"If it holds observations: meteocli ingest {name} -o data.nc"
+        )
+    if signature in _CLASSIC_SIGNATURES:
+        _check_classic_length(file)
+    return _Origin.of(file, name)
+
+
 class _Values(Values):
     """A variable on disk. Damage shows only when its values are read, which can be in any stage."""
 
-    def __init__(self, stored: xr.Variable, dims: tuple, name: str) -> None:
+    def __init__(self, stored: xr.Variable, dims: tuple, origin: _Origin) -> None:
         super().__init__(stored, dims)
-        self.name = name
+        self.origin = origin
 
     def read(self, key: tuple) -> np.ndarray:
         try:
             return super().read(key)
-        except (OSError, RuntimeError) as error:
-            raise _damaged(self.name, error) from error
+        except (OSError, RuntimeError, ValueError) as error:
+            raise _damaged(self.origin.name, error) from error
+        finally:
+            if self.origin.path.is_dir():  # an open file stays as it was, but a folder's files are found by name
+                self.origin.check()
+
+
+def _in_order(stored: xr.Variable, origin: _Origin) -> xr.Variable:
+    dims = stored.dims
+    if len(set(dims)) < len(dims):
+        return stored
+    if set(dims) <= set(DIM_ORDER):
+        dims = tuple(sorted(dims, key=DIM_ORDER.index))
+    return xr.Variable(dims, indexing.LazilyIndexedArray(_Values(stored, dims, origin)), stored.attrs, stored.encoding)
 
 
 class _Store(xr.backends.NetCDF4DataStore):
-    shown_as = ""
+    origin: _Origin
 
     def open_store_variable(self, name: str, var: Any) -> xr.Variable:
-        stored = super().open_store_variable(name, var)
-        dims = stored.dims
-        if len(set(dims)) < len(dims):
-            return stored
-        if set(dims) <= set(DIM_ORDER):
-            dims = tuple(sorted(dims, key=DIM_ORDER.index))
-        values = indexing.LazilyIndexedArray(_Values(stored, dims, self.shown_as))
-        return xr.Variable(dims, values, stored.attrs, stored.encoding)
+        return _in_order(super().open_store_variable(name, var), self.origin)
+
+    def __reduce__(self) -> tuple:
+        return _open_store, (self.origin, True)
+
+
+def _open_store(origin: _Origin, again: bool = False) -> _Store:
+    import netCDF4
+
+    def opener(path: Path) -> netCDF4.Dataset:
+        nonlocal again
+        if again:
+            origin.check()
+        file, again = netCDF4.Dataset(path), True
+        for variable in file.variables.values():
+            # The cache of 64 MB a variable pays only for compressed chunks.
+            if isinstance(variable.chunking(), list) and not any(variable.filters().values()):
+                variable.set_var_chunk_cache(size=4 * 2**20)
+        return file
+
+    store = _Store(xr.backends.CachingFileManager(opener, origin.path, lock=NETCDF4_PYTHON_LOCK), mode="r")
+    store.origin = origin
+    return store
+
+
+def _open_zarr(origin: _Origin) -> xr.backends.InMemoryDataStore:
+    group = import_extra("zarr", "cluster").open_group(origin.path, mode="r")
+    store = xr.backends.ZarrStore(group, mode="r", use_zarr_fill_value_as_mask=group.metadata.zarr_format == 2)
+    found, attrs = store.load()
+    order = attrs.get(VARIABLE_ORDER, ())
+    if lacking := [
+        name for name in order if name not in found or group[name].nchunks_initialized < group[name].nchunks
+    ]:
+        raise OSError(f"files of {lacking[0]} are missing")
+    variables = {name: _in_order(found[name], origin) for name in dict.fromkeys([*order, *found])}
+    for array in variables.values():
+        if "flag_masks" in array.attrs:
+            array.attrs["flag_masks"] = np.array(array.attrs["flag_masks"], array.dtype)
+    return xr.backends.InMemoryDataStore(variables, dict(attrs))
 
 
 def _decode_lead(data: xr.Dataset) -> xr.Dataset:

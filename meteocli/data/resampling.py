@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from meteocli.data.spill import stacked
 from meteocli.data.times import DAY, day_starts, parse_span, to_local
 from meteocli.data.variables import describe, own_period
 
@@ -84,28 +85,34 @@ def resample(name: str, values: np.ndarray, times: np.ndarray, source: Clock, ta
         if how in ("state", "direction") and target.day_ends == "24:00":
             edges = edges - _SECOND  # a reading at 00:00 belongs to its own date
     rows = (edges - times[0]) // source.step + 1  # period i is rows[i]:rows[i + 1], which may pass either end
-    padded = np.concatenate([values, np.full_like(values[:1], np.nan)])
 
     def take(index: np.ndarray, wanted: np.ndarray | bool = True) -> np.ndarray:
-        return padded[np.where((index >= 0) & (index < len(values)) & wanted, index, -1)]
+        taken = values.take(index, axis=0, mode="clip")
+        taken[~((index >= 0) & (index < len(values)) & wanted)] = np.nan
+        return taken
 
     if is_sampled(name, target):
-        return take(rows[1:] - 1), 0
+        return stacked(lambda span: take(rows[1:][span] - 1), len(stamps), values.shape[1]), 0
     stride, rest = divmod(parse_span(own_period(name) or source.step), source.step)
     if rest:
-        return take(np.full(len(stamps), -1)), 0
+        return stacked(lambda span: take(rows[span], False), len(stamps), values.shape[1]), 0
     lengths, uneven = np.divmod(np.diff(rows), stride)  # 6-hour totals cannot make a day of 23 hours
-    within = np.arange(lengths.max())
-    periods = take(rows[:-1, None] + (within + 1) * stride - 1, (within < lengths[:, None]) & (uneven == 0)[:, None])
-    present = ~np.isnan(periods)
-    count = present.sum(axis=1)
-    enough = count >= NEEDED[how] * lengths[:, None]
-    if how in ("state", "direction") and not source.daily and target.step == _DAY and len(within) >= 4:
-        # A station that reports every third or sixth hour still covers the day evenly.
-        quarters = np.add.reduceat(present, np.arange(4) * int(np.median(lengths)) // 4, axis=1, dtype=int)
-        enough |= (quarters == quarters[:, :1]).all(axis=1)
-    result = np.where(enough & (count > 0), _reduce(how, periods, count), np.nan).astype(values.dtype)
-    return result, int((~enough & (count > 0)).sum())
+    within, usual_length, incomplete = np.arange(lengths.max()), int(np.median(lengths)), []
+
+    def block(span: slice) -> np.ndarray:
+        wanted = (within < lengths[span, None]) & (uneven[span, None] == 0)
+        periods = take(rows[span, None] + (within + 1) * stride - 1, wanted)
+        present = ~np.isnan(periods)
+        count = present.sum(axis=1)
+        enough = count >= NEEDED[how] * lengths[span, None]
+        if how in ("state", "direction") and not source.daily and target.step == _DAY and len(within) >= 4:
+            # A station that reports every third or sixth hour still covers the day evenly.
+            quarters = np.add.reduceat(present, np.arange(4) * usual_length // 4, axis=1, dtype=int)
+            enough |= (quarters == quarters[:, :1]).all(axis=1)
+        incomplete.append(int((~enough & (count > 0)).sum()))
+        return np.where(enough & (count > 0), _reduce(how, periods, count), np.nan).astype(values.dtype)
+
+    return stacked(block, len(stamps), len(within) * values.shape[1]), sum(incomplete)
 
 
 def _reduce(how: str, periods: np.ndarray, count: np.ndarray) -> np.ndarray:

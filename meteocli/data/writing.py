@@ -5,17 +5,19 @@ from pathlib import Path
 
 import xarray as xr
 
+from meteocli.data import spill
 from meteocli.data.blocks import Blocks
 from meteocli.data.files import STREAM, PathLike, check_writable, exclusive, whole_file
 from meteocli.data.kinds import conform, is_grid
-from meteocli.data.merging import merge
+from meteocli.data.merging import adds_anything, merge
 from meteocli.data.netcdf import write_netcdf
 from meteocli.data.reading import OPEN_ROWS, read
-from meteocli.errors import UsageError, listing
+from meteocli.errors import UsageError, import_extra, listing
 
 # Ending: the module in this package, and its function of (blocks, path). Each is imported only when it is used.
 _WRITERS = {
     ".nc": ("netcdf", "write_netcdf"),
+    ".zarr": ("zarr_store", "write_zarr"),
     ".csv": ("csv_output", "write_csv"),
     ".geojson": ("geojson", "write_geojson"),
     ".tif": ("geotiff", "write_geotiff"),
@@ -29,17 +31,18 @@ def check_destination(path: PathLike, append: bool = False) -> None:
         raise UsageError(f"Data cannot be written as '{Path(path).name}'.", f"End the name in {listing(_WRITERS)}.")
     if append and Path(path).suffix.lower() != ".nc":
         raise UsageError("--append needs a netCDF archive.", "Add: -o archive.nc")
+    if _ending(path) == ".zarr":
+        import_extra("zarr", "cluster")
     check_writable(path)
 
 
 def write(data: xr.Dataset | Blocks, path: PathLike, append: bool = False) -> None:
     """Write a data set, whole or not at all, in the format that the ending names. `-` is netCDF on standard output."""
     check_destination(path, append)
-    blocks = data if isinstance(data, Blocks) else Blocks.of(conform(data))
     if append:
-        _append(conform(blocks.load()), Path(path).resolve())
-        return
-    _write_blocks(blocks, path)
+        _append(conform(data.load(spill.empty) if isinstance(data, Blocks) else data), Path(path))
+    else:
+        _write_blocks(data if isinstance(data, Blocks) else Blocks.of(conform(data)), path)
 
 
 def _write_blocks(blocks: Blocks, path: PathLike, durable: bool = False) -> None:
@@ -62,6 +65,5 @@ def _append(new: xr.Dataset, path: Path) -> None:
             return
         with read(path) as archive:
             merged = merge(archive, new)
-            unchanged = merged.equals(archive) and merged.attrs.get(OPEN_ROWS, "") == archive.encoding[OPEN_ROWS]
-        if not unchanged:
-            _write_blocks(Blocks.of(conform(merged)), path, durable=True)
+            if adds_anything(archive, new) or merged.attrs.get(OPEN_ROWS, "") != archive.encoding[OPEN_ROWS]:
+                _write_blocks(Blocks.of(conform(merged)), path, durable=True)

@@ -87,7 +87,6 @@ def grid_blocks(
     attrs = {name: variable_attrs(data, name) | field.attrs() for field in fields for name in field.quantity.names}
     at_once, leading = network.frames_at_once(layout.size * len(outputs)), [d for d in data.dims if d == "lead"]
 
-    @one_blas_thread()
     def compute(span: slice) -> dict[str, xr.Variable]:
         part = data.isel({network.dim: span})
         dims = (network.dim, *leading)
@@ -96,7 +95,9 @@ def grid_blocks(
         for field, mapper in zip(fields, mappers, strict=True):
             layers = network.layers(part, field.quantity)
             for frames in spans(layers.shape[1], at_once):
-                for name, values in mapper(layers[:, frames]).items():
+                with one_blas_thread():
+                    mapped = mapper(layers[:, frames])
+                for name, values in mapped.items():
                     if name in maps:
                         maps[name][frames, slice(None) if inside is None else inside] = values
         reconcile(maps)

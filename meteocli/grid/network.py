@@ -1,7 +1,7 @@
 """The stations of a data set as places to krige from, and their values frame by frame."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,12 +19,14 @@ from meteocli.grid.patches import GLOBAL_SITES
 from meteocli.grid.points import Points, nearest_km
 from meteocli.grid.quantities import Quantity, quantities_of
 from meteocli.grid.terrain import Terrain, warn_if_swapped
+from meteocli.workers import Result, workers
 
 log = logging.getLogger(__name__)
 
 SAMPLE_VALUES = 25_000
 SAMPLE_FRAMES = (16, 300)
 LEAST_REACH_KM = 50.0
+_BLOCKS_A_TASK = 8  # of the survey, whose blocks are small and quick
 
 
 @dataclass(frozen=True)
@@ -113,26 +115,37 @@ class Network:
         self.known = np.logical_or.reduce([survey.reports > 0 for survey in self.surveys.values()])
         self.ever = np.logical_or.reduce([survey.ever for survey in self.surveys.values()])
 
-    def _scan(self, data: xr.Dataset) -> list[xr.Dataset]:
-        length = block_length(4 * data.sizes["station"] * data.sizes.get("lead", 1))
-        return [data.isel({self.dim: span}) for span in spans(data.sizes[self.dim], length)]
+    def _scan(self, data: xr.Dataset, quantity: Quantity, use: Callable[[np.ndarray, int], Result]) -> Iterator[Result]:
+        """`use` of each block's layers and first row."""
+        blocks = spans(data.sizes[self.dim], block_length(4 * data.sizes["station"] * data.sizes.get("lead", 1)))
+        for results in workers().each(
+            lambda share: [use(self.layers(data.isel({self.dim: span}), quantity), span.start) for span in share],
+            [blocks[span] for span in spans(len(blocks), _BLOCKS_A_TASK)],
+        ):
+            yield from results
 
     def _survey(self, quantity: Quantity) -> Survey:
-        count, rng = len(self.lat), np.random.default_rng(0)
+        count = len(self.lat)
         size = int(np.clip(SAMPLE_VALUES // count, *SAMPLE_FRAMES))
-        sample, keys, reports, frames = np.empty((0, count)), np.empty(0), np.zeros(count), 0
-        for part in self._scan(self.fitted_on):
-            rows = self.layers(part, quantity)[: 2 if quantity.is_direction else 1].reshape(-1, count)
+
+        def draw(layers: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+            rows = layers[: 2 if quantity.is_direction else 1].reshape(-1, count)
             present = np.isfinite(rows)
-            reports, frames = reports + present.sum(axis=0), frames + present.any(axis=1).sum()
-            varied = np.fmax.reduce(rows, axis=1) > np.fmin.reduce(rows, axis=1)
+            varied = np.flatnonzero(np.fmax.reduce(rows, axis=1) > np.fmin.reduce(rows, axis=1))
             # A draw without replacement, in one pass, that favours frames by how many stations they have.
-            keys = np.concatenate([keys, rng.exponential(size=varied.sum()) / present[varied].sum(axis=1)])
+            keys = np.random.default_rng(seed).exponential(size=len(varied)) / present.sum(axis=1)[varied]
             drawn = np.argsort(keys)[:size]
-            sample, keys = np.concatenate([sample, rows[varied]])[drawn], keys[drawn]
+            return rows[varied[drawn]], keys[drawn], present.sum(axis=0), present.any(axis=1).sum()
+
+        sample, keys, reports, frames = np.empty((0, count)), np.empty(0), np.zeros(count), 0
+        for own_sample, own_keys, own_reports, own_frames in self._scan(self.fitted_on, quantity, draw):
+            keys, reports, frames = np.concatenate([keys, own_keys]), reports + own_reports, frames + own_frames
+            drawn = np.argsort(keys)[:size]
+            sample, keys = np.concatenate([sample, own_sample])[drawn], keys[drawn]
         ever = reports > 0
-        for part in self._scan(self.data) if self.fit_until is not None else []:
-            ever |= np.isfinite(self.layers(part, quantity)).any(axis=(0, 1))
+        if self.fit_until is not None:
+            for own in self._scan(self.data, quantity, lambda layers, _: np.isfinite(layers).any(axis=(0, 1))):
+                ever |= own
         return Survey(sample, reports / max(frames, 1), ever)
 
     @cached_property

@@ -20,6 +20,8 @@ def open_raster(path: PathLike) -> xr.Dataset | None:
     """A netCDF file or a GeoTIFF, with its values left on disk; None for a file that is neither."""
     name = display_name(path)
     with readable(path) as file:
+        if file.is_dir():
+            return open_netcdf(file, name)
         with file.open("rb") as stream:
             signature = stream.read(4)
         if signature in NETCDF_SIGNATURES:

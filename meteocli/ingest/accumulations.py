@@ -1,11 +1,12 @@
 """Rain that is given as a running total, turned into the amount in each step."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from meteocli.data import units
+from meteocli.data import spill, units
 from meteocli.ingest.columns import Field
 from meteocli.ingest.job import Piece
 from meteocli.ingest.summary import Summary
@@ -46,10 +47,18 @@ def rain_per_step(
     elapsed = piece.time - start if piece.lead is None else piece.lead
     order = np.lexsort((elapsed, start))
     start, elapsed = start[order], elapsed[order]
-    running = np.where(elapsed.astype(bool)[:, None], totals[order], 0)
-    follows = np.append(False, start[1:] == start[:-1])
-    gain = np.diff(running, axis=0, prepend=running[:1])
-    falls = np.any(gain < -_WAVER_MM / field.conversion[0], axis=1).ravel()
+    follows, waver = np.append(False, start[1:] == start[:-1]), _WAVER_MM / field.conversion[0]
+
+    def running(ranks: np.ndarray) -> np.ndarray:
+        return np.where(elapsed[ranks].astype(bool)[:, None], totals[order[ranks]], 0)
+
+    def gain(ranks: np.ndarray) -> np.ndarray:
+        return running(ranks) - running(np.maximum(ranks - 1, 0))
+
+    def by_rank(rows: Callable[[np.ndarray], np.ndarray], ranks: np.ndarray) -> np.ndarray:
+        return spill.stacked(lambda span: rows(ranks[span]), len(ranks), totals.shape[1])
+
+    falls = by_rank(lambda ranks: np.any(gain(ranks) < -waver, axis=1), np.arange(len(order)))
     adds_up = not falls[follows].any()
     if piece.lead is None:
         # ERA5 gives each hour's own rain. Only a fall at the turn of the day, or a long climb, shows ERA5-Land's.
@@ -60,8 +69,11 @@ def rain_per_step(
         return totals, field
     covered = np.where(follows, np.diff(elapsed, prepend=elapsed[:1]), elapsed)
     step = covered[covered.astype(bool)].min()
-    amounts = np.where(follows[:, None], np.maximum(gain, 0), running)
-    amounts[covered != step] = np.nan
+
+    def amounts(ranks: np.ndarray) -> np.ndarray:
+        amount = np.where(follows[ranks, None], np.maximum(gain(ranks), 0), running(ranks))
+        return np.where(covered[ranks, None] == step, amount, np.nan)
+
     summary.count("Model rain left empty, as it covers more than one step", (covered > step).sum(), field.header)
     summary.note(f"{field.header} is a running total; the amount in each step is kept.")
-    return amounts[np.argsort(order)], field
+    return by_rank(amounts, np.argsort(order)), field

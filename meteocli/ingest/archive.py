@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from meteocli.data import spill
+from meteocli.data.blocks import block_length, spans
 from meteocli.data.kinds import station_ids
 from meteocli.data.reading import OPEN_ROWS
 from meteocli.data.resampling import Clock, is_sampled
@@ -54,17 +56,18 @@ class Archive:
         joined = {}
         for name, array in arrays.items():
             own = (rows["variable"] == name).values
-            whole = joined[name] = np.full((len(slots), array.shape[1]), np.nan, array.dtype)
+            whole = joined[name] = spill.empty((len(slots), array.shape[1]), array.dtype)
+            whole[:] = np.nan
             whole[old[own] - slots[0], rows["place"].values[own]] = rows["value"].values[own]
-            whole[new - slots[0]] = np.where(np.isnan(array), whole[new - slots[0]], array)
+            for span in spans(len(array), block_length(array.shape[1])):
+                np.copyto(whole[new[0] - slots[0] :][span], array[span], where=~np.isnan(array[span]))
         return joined, source.stamps(slots)
 
     def cut_periods(
         self, name: str, array: np.ndarray, stamps: np.ndarray, source: Clock, target: Clock
     ) -> tuple[np.ndarray, np.ndarray]:
         """The stamps and places of archived results of whose periods the new values hold only one end."""
-        present = ~np.isnan(array)
-        ends = np.concatenate([stamps[present.argmax(axis=0)], stamps[::-1][present[::-1].argmax(axis=0)]])
+        ends = np.concatenate([stamps[_first_rows(array)], stamps[::-1][_first_rows(array[::-1])]])
         places = np.tile(np.arange(array.shape[1]), 2)
         periods = _periods(ends, source, target)
         cut = periods == _periods(ends + np.repeat([-1, 1], array.shape[1]) * source.step, source, target)
@@ -82,7 +85,9 @@ class Archive:
         if self.data is None:
             return np.zeros(len(places), bool)
         later = self.data["time"].sel(time=slice(periods.min(), None)).values[:, None]
-        reached = (~np.isnan(self.values(name, later, places)) & (later >= periods)).any(axis=0)
+        reached = np.zeros(len(places), bool)
+        for span in spans(len(later), block_length(self.data.sizes["station"] + len(places))):
+            reached |= (~np.isnan(self.values(name, later[span], places)) & (later[span] >= periods)).any(axis=0)
         return reached & ~self._is_open(name, periods, places, source, target)
 
     def left_open(self, arrays: dict[str, np.ndarray], stamps: np.ndarray, source: Clock, target: Clock) -> str:
@@ -106,6 +111,15 @@ class Archive:
         rows = pd.concat(parts)[list(_COLUMNS)].sort_values(list(_COLUMNS))
         rows = rows[rows["time"] >= oldest]
         return rows.to_csv(index=False, date_format="%Y-%m-%dT%H:%M:%S", float_format="%.9g") if len(rows) else ""
+
+
+def _first_rows(array: np.ndarray) -> np.ndarray:
+    """The row of each column's first value; 0 if it has none."""
+    rows = np.zeros(array.shape[1], int)
+    for span in reversed(spans(len(array), block_length(array.shape[1]))):
+        present = ~np.isnan(array[span])
+        rows = np.where(present.any(axis=0), span.start + present.argmax(axis=0), rows)
+    return rows
 
 
 def _from_midnight(source: Clock, target: Clock) -> bool:

@@ -1,6 +1,8 @@
 """netCDF and GRIB, as stations in any CF layout or as grids, observed or forecast."""
 
 import logging
+import math
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -10,9 +12,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from meteocli.data import spill
 from meteocli.data.axis import TIME_ATTRS
 from meteocli.data.blocks import block_length, spans
-from meteocli.data.merging import MAX_VALUES
+from meteocli.data.merging import MAX_SPARSE_VALUES
 from meteocli.data.reading import open_netcdf
 from meteocli.data.variables import VARIABLES, describe
 from meteocli.errors import MeteoError, import_extra, listing
@@ -20,7 +23,7 @@ from meteocli.ingest.accumulations import rain_per_step
 from meteocli.ingest.array_axes import Axes, find, find_axes, find_places
 from meteocli.ingest.columns import Field, choose_fields
 from meteocli.ingest.job import Job, Piece
-from meteocli.ingest.sources import Source
+from meteocli.ingest.sources import MAX_PACKING, Source
 from meteocli.ingest.summary import TEXT
 from meteocli.ingest.values import check_usual_unit, in_table_unit
 
@@ -28,12 +31,15 @@ _BY_CF_NAME = {variable.cf_name: name for name, variable in reversed(VARIABLES.i
 _BY_CF_NAME |= {"precipitation_amount": "precipitation", "air_pressure": "pressure"}
 _BY_CF_NAME |= {"air_pressure_at_sea_level": "sea_level_pressure"}
 _REANALYSES = ("ea", "l5")  # ECMWF's classes for ERA5 and ERA5-Land
+_ONE_READER = threading.Lock()  # the netCDF library is not safe on a worker's several threads
 
 
 def read_arrays(source: Source, kind: str, job: Job) -> list[Piece]:
-    with source.on_disk() as path, ExitStack() as opened:
+    with _ONE_READER, source.on_disk() as path, ExitStack() as opened:
         parts = _open_grib(path, source.name) if kind == "GRIB" else [open_netcdf(path, source.name)]
-        return [piece for data in parts for piece in _pieces(opened.enter_context(data), source.name, job)]
+        stored = sum(file.stat().st_size for file in (path, *(path.rglob("*") if path.is_dir() else ())))
+        most = max(MAX_SPARSE_VALUES, stored * MAX_PACKING // 4)
+        return [piece for data in parts for piece in _pieces(opened.enter_context(data), source.name, job, most)]
 
 
 def _open_grib(path: Path, name: str) -> list[xr.Dataset]:
@@ -53,7 +59,7 @@ def _open_grib(path: Path, name: str) -> list[xr.Dataset]:
         raise MeteoError(f"{name} is damaged or cut short ({error}).", "Copy it again.") from error
 
 
-def _pieces(data: xr.Dataset, source: str, job: Job) -> Iterator[Piece]:
+def _pieces(data: xr.Dataset, source: str, job: Job, most: int) -> Iterator[Piece]:
     if "expver" in data.dims:  # ERA5 and its preliminary release, each empty where the other is not
         data = data.max("expver", keep_attrs=True)
     is_reanalysis = any(array.attrs.get("GRIB_marsClass") in _REANALYSES for array in data.data_vars.values())
@@ -64,8 +70,8 @@ def _pieces(data: xr.Dataset, source: str, job: Job) -> Iterator[Piece]:
     _carry_attrs(data, job)
     names = _usable(data, {*rows, *across}, axes, job)
     sizes = {dim: data.sizes[dim] for dim in (*rows, *across)}
-    if np.prod(list(sizes.values()), dtype=float) > MAX_VALUES:
-        raise MeteoError(f"{source} has over {MAX_VALUES:,} values a variable.", "Split it by time.")
+    if np.prod(list(sizes.values()), dtype=float) > most:
+        raise MeteoError(f"{source} has over {most:,} values a variable.", "Split it by time.")
     row_sizes = {dim: sizes[dim] for dim in rows}
 
     def by_row(variable: xr.Variable) -> np.ndarray:
@@ -81,7 +87,7 @@ def _pieces(data: xr.Dataset, source: str, job: Job) -> Iterator[Piece]:
     for name, field in zip(names, fields, strict=True):
         if field:
             array = data[name].variable.squeeze([dim for dim in data[name].dims if dim not in sizes])
-            values = array.set_dims(sizes).transpose(*sizes).values.reshape(len(whole.time), -1)
+            values = _loaded(array, sizes).reshape(len(whole.time), -1)
             if field.name == "precipitation" and (array.attrs.get("GRIB_stepType") == "accum" or name == "tp"):
                 values, field = rain_per_step(values, field, whole, is_reanalysis, job.summary)
             whole.values[field.name] = _converted(values, field, data[name], source, job)
@@ -92,6 +98,19 @@ def _pieces(data: xr.Dataset, source: str, job: Job) -> Iterator[Piece]:
         yield replace(
             whole, time=whole.time[span], values=values, lead=lead, place=whole.place if across else whole.place[span]
         )
+
+
+def _loaded(array: xr.Variable, sizes: dict) -> np.ndarray:
+    """The values along `sizes`, read a block of the first axis at a time."""
+    if not sizes:
+        return array.values
+    (first, rows), *others = sizes.items()
+
+    def block(span: slice) -> np.ndarray:
+        part = array.isel({first: span}, missing_dims="ignore").compute()
+        return part.set_dims(sizes | {first: span.stop - span.start}).transpose(*sizes).values
+
+    return spill.stacked(block, rows, math.prod(size for _, size in others))
 
 
 def _usable(data: xr.Dataset, dims: set, axes: Axes, job: Job) -> list[str]:
@@ -137,8 +156,10 @@ def _carry_attrs(data: xr.Dataset, job: Job) -> None:
 
 def _converted(values: np.ndarray, field: Field, array: xr.DataArray, source: str, job: Job) -> np.ndarray:
     is_double = array.encoding.get("dtype", array.dtype) == np.float64 and "scale_factor" not in array.encoding
-    values = values.astype(np.result_type(values, np.float32), copy=False)
-    values = in_table_unit(values, field, job.summary, np.float64 if is_double else np.float32)
+    read_as, kept_as = np.result_type(values, np.float32), np.float64 if is_double else np.float32
+    values = spill.apply(
+        lambda raw: in_table_unit(raw.astype(read_as, copy=False), field, job.summary, kept_as), values
+    )
     if field.assumed:
         check_usual_unit(field, [values], source, job.summary)
     if not describe(field.name).unit and "long_name" in array.attrs:

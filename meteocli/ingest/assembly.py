@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from meteocli.data import spill
 from meteocli.data.kinds import place_dims
 from meteocli.data.reading import OPEN_ROWS
 from meteocli.data.resampling import Clock, covering, is_sampled, resample
@@ -51,7 +52,7 @@ class Assembly:
         shape = (int(slots[-1] - slots[0]) + 1, self._place_count)
         check_extent(pieces, *shape, times[0], times[-1])
         stamps = source.stamps(np.arange(slots[0], slots[-1] + 1))
-        rows = [(source.slots(piece.time) - slots[0]).astype(np.int32) for piece in pieces]
+        rows = [spill.kept((source.slots(piece.time) - slots[0]).astype(np.int32)) for piece in pieces]
         arrays = _named_for_step(place_values(pieces, rows, shape, self._label, self.summary, exact), source.step)
         attrs, open_rows = {}, self.archive.data is not None and self.archive.data.encoding.get(OPEN_ROWS)
         if target is not source:
@@ -75,7 +76,7 @@ class Assembly:
         is_appendable = len(self.archive.ids) and len(arrays) == len(new)  # neither a grid nor checked
         open_rows = self.archive.left_open(joined, joined_times, source, target) if is_appendable else ""
         arrays = _named_for_step(arrays, target.step)
-        filled = np.flatnonzero(np.any([~np.isnan(array).all(axis=1) for array in arrays.values()], axis=0))
+        filled = np.flatnonzero(np.any([spill.apply(_has_values, array) for array in arrays.values()], axis=0))
         if not len(filled) and self.archived is not None:
             return {name: array[:1] for name, array in arrays.items()}, self.archived[1:], open_rows
         keep = slice(filled[0], filled[-1] + 1) if len(filled) else slice(0)
@@ -95,7 +96,9 @@ class Assembly:
             pieces = _nonempty(to_utc(pieces, self.archive, self.summary))
         pieces, times = self._within(pieces, timeline.distinct_times(pieces), _NO_TIME)
         check_extent(pieces, len(times) * len(leads), self._place_count, times[0], times[-1])
-        rows = [times.searchsorted(p.time) * len(leads) + leads.searchsorted(np.asarray(p.lead)) for p in pieces]
+        rows = [
+            spill.kept(times.searchsorted(p.time) * len(leads) + leads.searchsorted(np.asarray(p.lead))) for p in pieces
+        ]
         shape = (len(times) * len(leads), self._place_count)
         arrays = _named_for_step(place_values(pieces, rows, shape, self._label, self.summary), step)
         if self.step and self.step != step:
@@ -119,9 +122,7 @@ class Assembly:
             ahead = covering(valid, source, target) - issue
             values = self._resampled(series, valid, source, target)
             piece = Piece("", np.full(len(ahead), issue), values, [], np.arange(self._place_count)[None], lead=ahead)
-            pieces.append(
-                piece.rows((ahead > _NO_TIME) & np.any([~np.isnan(v).all(axis=1) for v in values.values()], axis=0))
-            )
+            pieces.append(piece.rows((ahead > _NO_TIME) & np.any([_has_values(v) for v in values.values()], axis=0)))
         return replace(self, step=None, source_step=target.step, start=None, end=None).forecasts(_nonempty(pieces))
 
     def _on_one_clock(self, pieces: list[Piece]) -> tuple[list[Piece], np.ndarray, Clock]:
@@ -206,7 +207,8 @@ class Assembly:
         result = {}
         for name, array in arrays.items():
             if f"{name}_qc" in arrays:
-                array = np.where(arrays[f"{name}_qc"] > 0, np.nan, array)  # a filled value is no observation
+                # A filled value is no observation.
+                array = spill.apply(lambda own, flags: np.where(flags > 0, np.nan, own), array, arrays[f"{name}_qc"])
             elif (
                 name.endswith(("_qc", "_raw", "_qc_delay"))
                 and f"{name.rsplit('_qc')[0].removesuffix('_raw')}_qc" in arrays
@@ -234,6 +236,10 @@ class Assembly:
         return self.places.assign_coords(axes).assign(variables).assign_attrs(attrs)
 
 
+def _has_values(rows: np.ndarray) -> np.ndarray:
+    return ~np.isnan(rows).all(axis=1)
+
+
 def _nonempty(pieces: list[Piece]) -> list[Piece]:
     if not (pieces := [piece for piece in pieces if len(piece.time)]):
         raise MeteoError("No row is left to read.", "Check the dates, --tz and --step.")
@@ -257,5 +263,7 @@ def _named_for_step(arrays: dict[str, np.ndarray], step: np.timedelta64) -> dict
     for name, array in arrays.items():
         if (period := own_period(name)) and parse_span(period) == step:
             name = "precipitation"
-        named[name] = np.where(np.isnan(named[name]), array, named[name]) if name in named else array
+        if name in named:
+            array = spill.apply(lambda first, other: np.where(np.isnan(first), other, first), named[name], array)
+        named[name] = array
     return named

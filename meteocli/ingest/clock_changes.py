@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from meteocli.data import spill
 from meteocli.data.times import format_time, parse_zone
 from meteocli.ingest.archive import Archive
 from meteocli.ingest.job import Piece
@@ -35,7 +36,7 @@ def to_utc(pieces: list[Piece], archive: Archive, summary: Summary) -> list[Piec
                 summary.warn("If a logger's clock never changes to summer time, give --tz as an offset, like +01:00.")
             if (rows := np.flatnonzero(twice[which])).size:
                 repeated.append(_Repeated(piece, rows, early[which[rows]]))
-            piece.time, piece.zone = late[which], "UTC"
+            piece.time, piece.zone = spill.kept(late[which]), "UTC"
     if repeated:
         _place_repeated_hour(repeated, pieces, archive)
         summary.count(

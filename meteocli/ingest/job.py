@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from meteocli.data import spill
 from meteocli.errors import MeteoError
 from meteocli.ingest.summary import Summary
 
@@ -34,6 +35,22 @@ class Job:
     headers: dict[str, None] = field(default_factory=dict)
     matched: set[str] = field(default_factory=set)  # the --map columns and --var patterns that found something
 
+    def blank(self) -> "Job":
+        """The same request, with nothing learnt."""
+        asked = self.mapping, self.wanted, self.zone, self.lead, self.encoding, self.date_order, self.listed
+        return Job(*asked, Summary(self.summary.strict))
+
+    def absorb(self, later: "Job") -> None:
+        """Add what was learnt from later files."""
+        self.summary.absorb(later.summary)
+        self.zone_is_assumed |= later.zone_is_assumed
+        self.positions += later.positions
+        self.attrs |= {name: attrs | self.attrs.get(name, {}) for name, attrs in later.attrs.items()}
+        self.file_attrs = later.file_attrs | self.file_attrs
+        self.trained_until += later.trained_until
+        self.headers |= later.headers
+        self.matched |= later.matched
+
 
 @dataclass
 class Piece:
@@ -56,14 +73,24 @@ class Piece:
     def rows(self, keep: np.ndarray) -> "Piece":
         if keep.all():
             return self
+        kept = np.flatnonzero(keep)
         return replace(
             self,
             time=self.time[keep],
-            values={name: array[keep] for name, array in self.values.items()},
+            values={name: spill.taken(array, kept) for name, array in self.values.items()},
             place=self.place[keep] if len(self.place) == len(keep) else self.place,
             lead=None if self.lead is None else self.lead[keep],
             month_first=None if self.month_first is None else self.month_first[keep],
+        ).stowed()
+
+    def stowed(self) -> "Piece":
+        """With its arrays moved to disk, if memory is short. Whatever replaces one calls this."""
+        self.time, self.place = spill.kept(self.time), spill.kept(self.place)
+        self.lead, self.month_first = (
+            None if own is None else spill.kept(own) for own in (self.lead, self.month_first)
         )
+        self.values = {name: spill.kept(array) for name, array in self.values.items()}
+        return self
 
     @property
     def row_places(self) -> np.ndarray:

@@ -1,9 +1,12 @@
 """What only the weather itself can tell: winds, the kind of pressure, and the clock."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from meteocli.data import spill
 from meteocli.data.axis import step_of
 from meteocli.data.times import HOUR
 from meteocli.errors import listing
@@ -26,16 +29,23 @@ def with_wind(data: xr.Dataset, job: Job) -> xr.Dataset:
     if not {"eastward_wind", "northward_wind"} <= set(data.data_vars):
         return data
     east, north = data["eastward_wind"].variable, data["northward_wind"].variable
-    speed = np.hypot(east.values, north.values)
-    direction = np.where(speed > 0, np.degrees(np.arctan2(-east.values, -north.values)) % 360, np.nan)
+    ways = {"wind_speed": np.hypot, "wind_direction": _bearing}
     derived = {
-        name: (east.dims, values)
-        for name, values in (("wind_speed", speed), ("wind_direction", direction))
-        if name not in data
+        name: (east.dims, spill.apply(way, east.values, north.values)) for name, way in ways.items() if name not in data
     }
     if derived:
         job.summary.note(f"{listing(derived)}: computed from the wind's components.")
     return data.assign(derived)
+
+
+def _bearing(east: np.ndarray, north: np.ndarray) -> np.ndarray:
+    return np.where(np.hypot(east, north) > 0, np.degrees(np.arctan2(-east, -north)) % 360, np.nan)
+
+
+def _has_values(array: xr.DataArray) -> np.ndarray:
+    """For each station."""
+    values = array.values.reshape(-1, array.shape[-1])
+    return ~np.isnan(np.fmax.reduce(values, axis=0))
 
 
 def sort_pressures(data: xr.Dataset, job: Job) -> xr.Dataset:
@@ -52,18 +62,17 @@ def sort_pressures(data: xr.Dataset, job: Job) -> xr.Dataset:
         usual = pd.DataFrame(values[:: 1 + len(values) // 2000]).median().values
         wrong = (np.abs(usual - levels[name]) > 45) & (np.abs(usual - levels[other]) < 20)
         if other in data:
-            wrong &= data[other].isnull().values.reshape(values.shape).all(axis=0)
+            wrong &= ~_has_values(data[other])
         if wrong.any():
-            moved = xr.DataArray(wrong, dims="station")
-            kept = data.get(other, np.nan)
-            data = data.assign(
-                {other: data[name].where(moved, kept).drop_attrs(deep=False), name: data[name].where(~moved)}
-            )
+            given = data[name].values
+            kept = data[other].values if other in data else np.broadcast_to(given.dtype.type(np.nan), given.shape)
+            data = data.assign({other: (data[name].dims, spill.apply(partial(np.where, wrong), given, kept))})
+            given[..., wrong] = np.nan
             job.summary.warn(
                 f"At {listing(data['station_id'].values[wrong], 5)}, {name} fits the station's height only as {other}, "
                 f"and is stored as that. To keep it, use --map COLUMN={name}."
             )
-            return data if data[name].notnull().any() else data.drop_vars(name)
+            return data if _has_values(data[name]).any() else data.drop_vars(name)
     return data
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from meteocli.data import spill
 from meteocli.errors import MeteoError, listing
 from meteocli.ingest.job import Job, Piece
 from meteocli.ingest.moves import latest_positions, part_sites
@@ -91,7 +92,7 @@ def locate(
             latest.append(latest_positions(table, span, job))
     numbers = {name: i for i, name in enumerate(dict.fromkeys(name for piece in pieces for name in piece.ids))}
     for piece in pieces:
-        piece.place = np.array([numbers[name] for name in piece.ids], np.int32).take(piece.place)
+        piece.place = spill.kept(np.array([numbers[name] for name in piece.ids], np.int32).take(piece.place))
     ids = pd.Index(list(numbers))
     where = pd.DataFrame({"lat": np.nan, "lon": np.nan, "elevation": np.nan, "station_name": None}, ids)
     for table in latest:
@@ -152,5 +153,5 @@ def _as_grid(pieces: list[Piece], where: pd.DataFrame) -> xr.Dataset | None:
     if min(len(lat), len(lon)) < 2 or len(where) <= max(len(lat), len(lon), len(lat) * len(lon) / 4):
         return None
     for piece in pieces:
-        piece.place = (row * len(lon) + column)[piece.place]
+        piece.place = spill.kept((row * len(lon) + column)[piece.place])
     return xr.Dataset(coords={"lat": lat, "lon": lon})

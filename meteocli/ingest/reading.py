@@ -2,14 +2,16 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from meteocli.data.files import STREAM, PathLike, display_name
+from meteocli.data.blocks import spans
+from meteocli.data.files import STREAM, PathLike, display_name, readable
 from meteocli.errors import MeteoError, UsageError, suggestion
 from meteocli.ingest import physics
 from meteocli.ingest.accumulations import keep_routine_rain
@@ -22,6 +24,9 @@ from meteocli.ingest.sources import Source, unpacked
 from meteocli.ingest.station_list import positions_in
 from meteocli.ingest.table import Text
 from meteocli.progress import task
+from meteocli.workers import workers
+
+_MOST_TASKS = 2_000  # past this, files are read several to a task
 
 
 @dataclass
@@ -37,27 +42,35 @@ class Reading:
             if str(path) != STREAM and not Path(path).exists():
                 raise MeteoError(f"{path} does not exist.", "Check the name and the folder.")
         pieces: list[Piece] = []
-        with task("Reading", len(files)) as update:
-            for done, path in enumerate(files):
-                if self.station_list and Path(path).resolve() == Path(self.station_list).resolve():
-                    continue
-                with self._skipping(display_name(path)), unpacked(path) as sources:
-                    for number, source in enumerate(sources):
-                        with self._skipping(source.name):
-                            pieces += self._read_source(source)
-                        update(done + (number + 1) / len(sources))
+        listed = self.station_list and Path(self.station_list).resolve()
+        with task("Reading", len(files)) as update, ExitStack() as copies:
+            # A worker has another current folder, and none of this process's pipes.
+            inputs = [(path, self._opened(path, copies)) for path in files if Path(path).resolve() != listed]
+            batches = [inputs[span] for span in spans(len(inputs), 1 + len(inputs) // _MOST_TASKS)]
+            for done, (part, own) in enumerate(workers().each(partial(_read_files, self.job.blank()), batches), 1):
+                self.job.absorb(part.job)
+                self.filenames |= part.filenames
+                self.lists += part.lists
+                pieces += [piece.stowed() for piece in own]
+                update(done / len(batches) * len(files))
         self._check_found(pieces)
         if self.job.lead is not None:
             for piece in pieces:
                 if piece.lead is not None:
                     raise UsageError(f"{piece.source} has leads of its own.", "Leave out --lead.")
                 piece.lead = np.full(len(piece.time), self.job.lead)
+                piece.stowed()
         kinds = {piece.lead is None: piece.source for piece in pieces}
         if len(kinds) > 1:
             raise MeteoError(
                 f"{kinds[True]} holds observations, and {kinds[False]} forecasts.", "Ingest them separately."
             )
         return pieces
+
+    def _opened(self, path: PathLike, copies: ExitStack) -> Path | None:
+        with self._skipping(display_name(path)):
+            return copies.enter_context(readable(path)).absolute()
+        return None
 
     @contextmanager
     def _skipping(self, name: str) -> Iterator[None]:
@@ -123,3 +136,15 @@ class Reading:
                 raise skipped[0][1]
             doubts = [text for text, level in job.summary.notes.items() if level == logging.WARNING]
             raise MeteoError("The input has no column of numbers that can be read.", "\n".join(doubts))
+
+
+def _read_files(job: Job, inputs: Sequence[tuple[PathLike, Path | None]]) -> tuple[Reading, list[Piece]]:
+    """Each input is the name that was typed, and where it lies."""
+    reading, pieces = Reading(job.blank(), None), []
+    for path, file in inputs:
+        if file is not None:
+            with reading._skipping(display_name(path)), unpacked(path, file) as sources:
+                for source in sources:
+                    with reading._skipping(source.name):
+                        pieces += reading._read_source(source)
+    return reading, pieces

@@ -69,7 +69,7 @@ class Records:
                 self.table.numeric.update(numeric)
 
     def pieces(self) -> list[Piece]:
-        pieces = [piece for batch in self.table.batches for piece in self._read(batch)]
+        pieces = [piece.stowed() for batch in self.table.batches for piece in self._read(batch)]
         parts = defaultdict(list)
         for piece in pieces:
             for name, values in piece.values.items():

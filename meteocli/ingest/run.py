@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from meteocli.data import spill
 from meteocli.data.axis import is_daily, step_of, zone_of
 from meteocli.data.files import PathLike
 from meteocli.data.kinds import conform, is_forecast, is_grid, kind_name, place_dims, station_ids
@@ -142,11 +143,13 @@ def _finished(data: xr.Dataset, job: Job) -> xr.Dataset:
         data[name].attrs.update(job.attrs.get(name, {}))
         base = name.removesuffix("_delay").removesuffix("_qc")
         if base != name and f"{base}_raw" in data:
-            data[name] = data[name].fillna(0).astype("int16")
+            flags = spill.apply(lambda values: np.nan_to_num(values).astype("int16"), data[name].values)
+            data[name] = data[name].copy(deep=False, data=flags)
         elif base != name and base in data:  # someone else's flags, whose bits mean other things
             data = data.rename({name: f"{base}_flag"})
         elif name == DATA_AGE and is_forecast(data):
-            data[name] = data[name].max("lead")
+            ages = np.fmax.reduce(data[name].values, axis=1)
+            data[name] = (data[name].isel(lead=0).dims, ages, data[name].attrs)
     if job.trained_until and is_forecast(data):
         until = pd.concat(job.trained_until).groupby(level=0).max().reindex(data["issue_time"].values, method="ffill")
         data = data.assign_coords(trained_until=("issue_time", until.values))

@@ -19,7 +19,8 @@ from meteocli.data.reading import NETCDF_SIGNATURES
 from meteocli.errors import MeteoError
 from meteocli.scratch import scratch_folder
 
-MAX_BYTES = 20 * 2**30  # of a file, and of all that one archive unpacks to
+MAX_BYTES = 2**40
+_MAX_UNPACKED = 20 * 2**30  # of all that one archive unpacks to
 MAX_PACKING = 500  # weather tables shrink 5 to 50 times
 MAX_LINE = 2**22
 _HEAD_BYTES = 2**18
@@ -46,6 +47,8 @@ class Source:
             raise MeteoError(f"{self.name} is damaged or cut short ({error}).", "Copy it again.") from error
 
     def kind(self) -> str:
+        if self.path and self.path.is_dir():
+            return "Zarr"
         with self.open() as stream:
             start = stream.read(4)
         return "netCDF" if start in NETCDF_SIGNATURES else "GRIB" if start == b"GRIB" else "text"
@@ -92,14 +95,17 @@ class Source:
 
 
 @contextmanager
-def unpacked(path: PathLike) -> Iterator[list[Source]]:
+def unpacked(path: PathLike, lies_at: Path | None = None) -> Iterator[list[Source]]:
     """What a file holds: itself, or the members of a zip archive, or the sheets of a workbook."""
-    with readable(path) as file:
+    with readable(lies_at or path) as file:
         name, size = display_name(path), file.stat().st_size
         _check_size(name, size, MAX_BYTES)
-        limit = min(MAX_BYTES, max(2**28, size * MAX_PACKING))
+        limit = max(size, min(MAX_BYTES, _MAX_UNPACKED, max(2**28, size * MAX_PACKING)))
         filename = "station" if str(path) == "-" else PurePath(path).name
         source = Source(name, filename, partial(file.open, "rb"), limit, file)
+        if file.is_dir():
+            yield [source]
+            return
         with source.open() as stream:
             if stream.read(4) != b"PK\x03\x04":
                 yield _contents(source)

@@ -43,6 +43,14 @@ class Summary:
         """Something in the input that is not in the output."""
         self.count(kind, number, example[:200], logging.WARNING)
 
+    def absorb(self, later: "Summary") -> None:
+        self.formats += later.formats
+        self.columns |= later.columns
+        self.notes |= later.notes
+        self.skipped += later.skipped
+        for kind, count in later.counts.items():
+            self.count(kind, *count)
+
     def check_strict(self) -> None:
         losses = [self._line(kind) for kind, (*_, level) in self.counts.items() if level == logging.WARNING]
         if self.strict and losses:

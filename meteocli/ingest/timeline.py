@@ -1,10 +1,13 @@
 """The order of day and month in files' stamps, the strays among them, and the step that they keep."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
+from meteocli.data import spill
+from meteocli.data.blocks import block_length
 from meteocli.data.resampling import Clock
 from meteocli.data.times import format_time, parse_zone
 from meteocli.errors import MeteoError
@@ -39,7 +42,16 @@ def settle_date_order(pieces: list[Piece]) -> None:
 
 
 def distinct_times(pieces: list[Piece]) -> np.ndarray:
-    return np.unique(np.concatenate([pd.unique(piece.time.view("i8")) for piece in pieces])).view("M8[s]")
+    times = np.empty(0, "i8")
+    for some in _in_runs(pieces):
+        times = np.unique(np.concatenate([times, *(pd.unique(piece.time.view("i8")) for piece in some)]))
+    return times.view("M8[s]")
+
+
+def _in_runs(pieces: list[Piece]) -> Iterator[list[Piece]]:
+    """Pieces that follow each other, and whose rows fit in memory together."""
+    runs = np.cumsum([len(piece.time) for piece in pieces]) // (2 * block_length(1))
+    return ([pieces[i] for i in np.flatnonzero(runs == run)] for run in np.unique(runs))
 
 
 def without_strays(
@@ -97,13 +109,16 @@ def infer_step(pieces: list[Piece], times: np.ndarray) -> np.timedelta64 | None:
 
 def _rhythm(pieces: list[Piece], start: int) -> int:
     """The shortest of the stations' most common gaps, allowing for loggers that stamp a little late."""
-    keys = np.concatenate([piece.row_places.astype("i8") << 36 | (piece.time.view("i8") - start) for piece in pieces])
-    keys.sort()
-    gaps, station = np.diff(keys), keys[1:] >> 36
-    own = (gaps > 0) & (station == keys[:-1] >> 36)
-    if not own.any():
+    found = []
+    for some in _in_runs(pieces):
+        keys = np.concatenate([piece.row_places.astype("i8") << 36 | (piece.time.view("i8") - start) for piece in some])
+        keys.sort()
+        gaps, station = np.diff(keys), keys[1:] >> 36
+        own = (gaps > 0) & (station == keys[:-1] >> 36)
+        found.append(np.unique(station[own] << 36 | gaps[own], return_counts=True))
+    codes, counts = map(np.concatenate, zip(*found, strict=True))
+    if not len(codes):
         return 0
-    codes, counts = np.unique(station[own] << 36 | gaps[own], return_counts=True)
     gaps = codes & (2**36 - 1)
     usual = _USUAL_STEPS[np.abs(np.log(gaps[:, None] / _USUAL_STEPS)).argmin(axis=1)]
     table = pd.DataFrame(
@@ -134,5 +149,5 @@ def to_dates(pieces: list[Piece], clock: Clock) -> None:
             utc = pd.DatetimeIndex(piece.time).tz_localize(
                 parse_zone(piece.zone), np.zeros(len(piece.time), bool), "shift_forward"
             )
-            piece.time = np.where(moments, clock.dates(utc.tz_convert(None).values), piece.time)
+            piece.time = spill.kept(np.where(moments, clock.dates(utc.tz_convert(None).values), piece.time))
         piece.zone = "UTC"

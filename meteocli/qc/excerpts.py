@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
+from meteocli.data import spill
 from meteocli.data.blocks import block_length, spans
 from meteocli.data.flags import Flag
-from meteocli.qc.findings import FLAG_RECORD
+from meteocli.qc.findings import FLAG_RECORD, in_order
 
 CHECKSUM = "qc_excerpt_checksum"
 
@@ -24,13 +25,18 @@ def checksum(raw: xr.Dataset, names: Sequence[str], asked: object) -> str:
 
 def recorded_flags(checked: xr.Dataset, names: Sequence[str]) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """Each variable's flags and its count of values at each place, as the earlier run left them."""
-    flags, counts = {}, {}
+    flags, counts, times = {}, {}, checked.sizes["time"]
     for name in names:
-        raw, bits, delay = (
-            checked[name + suffix].values.reshape(checked.sizes["time"], -1) for suffix in ("_raw", "_qc", "_qc_delay")
-        )
-        bits = bits & ~int(Flag.FILLED)
-        at = np.nonzero(bits)
-        flags[name] = np.asarray(np.rec.fromarrays([*at, raw[at], bits[at], delay[at]], dtype=FLAG_RECORD))
-        counts[name] = np.count_nonzero(raw == raw, axis=0)
+        parts, counts[name] = [], np.zeros(checked[name].size // times, int)
+        for span in spans(times, block_length(len(counts[name]))):
+            raw, bits, delay = (
+                checked[name + suffix][span].values.reshape(-1, len(counts[name]))
+                for suffix in ("_raw", "_qc", "_qc_delay")
+            )
+            bits = bits & ~int(Flag.FILLED)
+            time, place = at = np.nonzero(bits)
+            columns = [time + span.start, place, raw[at], bits[at], delay[at]]
+            parts.append(spill.kept(np.asarray(np.rec.fromarrays(columns, dtype=FLAG_RECORD))))
+            counts[name] += np.count_nonzero(raw == raw, axis=0)
+        flags[name] = in_order(parts, times)
     return flags, counts

@@ -1,8 +1,9 @@
 """Each station's neighbours, and the groups of places that are checked together so that memory stays bounded."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import pairwise, product
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ from meteocli.data.blocks import block_length, spans
 from meteocli.data.geo import KM_PER_DEGREE
 from meteocli.data.kinds import is_grid, place_dims
 from meteocli.data.persistence import steps_per_day
-from meteocli.scratch import scratch_folder
+from meteocli.progress import task
+from meteocli.workers import workers
 
 NEIGHBOURS = 6
 REACH_KM = 300
@@ -44,22 +46,36 @@ def groups_of(data: xr.Dataset) -> list[Group]:
     return groups
 
 
-def read_groups(arrays: Mapping[str, xr.Variable], groups: list[Group]) -> Iterator[dict[str, np.ndarray]]:
-    """Each group's values, as `place, time`. Files run along time, so one pass sorts them into scratch files."""
+@contextmanager
+def group_reader(
+    arrays: Mapping[str, xr.Variable], groups: list[Group]
+) -> Iterator[Callable[[int], dict[str, np.ndarray]]]:
+    """From a group's number to its values, as `place, time`. Files run along time, so one pass sorts them first."""
     if len(groups) == 1:
-        yield {name: _by_time(array).T.copy() for name, array in arrays.items()}
+        yield lambda number: {name: _by_time(array).T.copy() for name, array in arrays.items()}
         return
-    with scratch_folder() as folder:
-        paths = [{name: Path(folder, f"{g}-{v}") for v, name in enumerate(arrays)} for g in range(len(groups))]
-        for name, array in arrays.items():
-            for span in spans(len(array), block_length(array.size // len(array))):
-                values = _by_time(array[span])
-                for group, files in zip(groups, paths, strict=True):
-                    with files[name].open("ab") as file:
-                        file.write(values.take(group.places, axis=1).data)
-        for group, files in zip(groups, paths, strict=True):
-            shape = (-1, len(group.places))
-            yield {name: np.fromfile(path, np.float32).reshape(shape).T.copy() for name, path in files.items()}
+    places, times = np.concatenate([group.places for group in groups]), len(next(iter(arrays.values())))
+    starts, blocks = np.cumsum([0, *(len(group.places) for group in groups)]), spans(times, block_length(len(places)))
+
+    def sort(span: slice) -> None:
+        for variable, array in enumerate(arrays.values()):
+            values = _by_time(array[span])
+            with (folder / f"{variable}-{span.start}").open("wb") as file:
+                file.writelines(values.take(places[start:stop], axis=1).data for start, stop in pairwise(starts))
+
+    def read(number: int) -> dict[str, np.ndarray]:
+        start, count = starts[number], starts[number + 1] - starts[number]
+        values = {name: np.empty((count, times), np.float32) for name in arrays}
+        for (variable, array), span in product(enumerate(values.values()), blocks):
+            rows, path = span.stop - span.start, folder / f"{variable}-{span.start}"
+            array[:, span] = np.fromfile(path, array.dtype, rows * count, offset=4 * rows * start).reshape(rows, -1).T
+        return values
+
+    with workers().folder() as folder:
+        with task("Sorting", times) as update:
+            for span, _ in zip(blocks, workers().each(sort, blocks), strict=True):
+                update(span.stop)
+        yield read
 
 
 def _by_time(array: xr.Variable) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from meteocli.data import Blocks
+from meteocli.data import Blocks, spill
 from meteocli.data.axis import step_of, time_attrs
 from meteocli.data.blocks import block_length
 from meteocli.data.kinds import conform_observations, is_grid
@@ -16,10 +16,11 @@ from meteocli.progress import task
 from meteocli.qc.calendar import Calendar
 from meteocli.qc.checks import run_checks
 from meteocli.qc.excerpts import CHECKSUM, checksum, recorded_flags
-from meteocli.qc.findings import Findings
-from meteocli.qc.places import groups_of, read_groups
+from meteocli.qc.findings import Findings, in_order
+from meteocli.qc.places import group_reader, groups_of
 from meteocli.qc.series import Series
 from meteocli.qc.settings import Config, Settings, read_settings
+from meteocli.workers import workers
 
 LEAD_IN = pd.Timedelta(days=90)  # read before the span of `last`, for the checks to learn what is usual
 
@@ -117,17 +118,24 @@ def _check(
     elevation = np.full(size, np.nan) if is_grid(data) else data["elevation"].values
     records: dict[str, list[np.ndarray]] = {name: [] for name in settings}
     counts = {name: np.zeros(size, int) for name in settings}
-    arrays = read_groups({name: data[name].variable for name in settings}, groups)
-    # Gaps and absurd values are the input here, and comparisons with NaN flag nothing.
-    with task("Checking", len(groups)) as update, np.errstate(all="ignore"):
-        for done, (group, values) in enumerate(zip(groups, arrays, strict=True), 1):
-            where = group.neighbours, elevation[group.places].astype(np.float32)
-            series = {name: Series(describe(name), values[name], calendar, settings[name], *where) for name in values}
-            for name, array in values.items():
-                counts[name][group.places[: group.own]] = (~np.isnan(array[: group.own, skipped:])).sum(axis=1)
+
+    def check(number: int) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        group, values, found = groups[number], read(number), {}
+        where = group.neighbours, elevation[group.places].astype(np.float32)
+        series = {name: Series(describe(name), values[name], calendar, settings[name], *where) for name in values}
+        present = {name: (~np.isnan(array[: group.own, skipped:])).sum(axis=1) for name, array in values.items()}
+        with np.errstate(all="ignore"):  # gaps and absurd values are the input, and comparisons with NaN flag nothing
             for name, flags in run_checks(series, is_grid(data)).items():
                 flags = flags[(flags["place"] < group.own) & (flags["time"] >= skipped)]
                 flags["place"], flags["time"] = group.places[flags["place"]], flags["time"] - skipped
-                records[name].append(flags)
-            update(done)
-    return {name: np.concatenate(parts) for name, parts in records.items()}, counts
+                found[name] = flags[np.argsort(flags["time"], kind="stable")], present[name]
+        return found
+
+    arrays = {name: data[name].variable for name in settings}
+    with group_reader(arrays, groups) as read, task("Checking", len(groups)) as update:
+        for number, found in enumerate(workers().each(check, range(len(groups)))):
+            for name, (flags, present) in found.items():
+                records[name].append(spill.kept(flags))
+                counts[name][groups[number].places[: len(present)]] = present
+            update(number + 1)
+    return {name: in_order(records.pop(name), data.sizes["time"] - skipped) for name in settings}, counts

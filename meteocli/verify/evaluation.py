@@ -12,13 +12,15 @@ from meteocli.data.kinds import conform_observations, is_grid, station_ids
 from meteocli.data.names import weather_names
 from meteocli.data.times import When
 from meteocli.errors import MeteoError, UsageError, listing, suggestion
+from meteocli.progress import task
 from meteocli.verify.events import parse_threshold
 from meteocli.verify.ozone import MDA8, daily_maxima, has_daily_maximum
 from meteocli.verify.pairing import Pairing
 from meteocli.verify.request import Request
-from meteocli.verify.scoring import Scoring
+from meteocli.verify.scoring import Scoring, Sums
 from meteocli.verify.sources import Forecasts, Source, gather
 from meteocli.verify.table import score_table
+from meteocli.workers import workers
 
 log = logging.getLogger(__name__)
 
@@ -151,19 +153,36 @@ def _score(sources: Sequence[Source], obs: xr.Dataset, name: str, request: Reque
     if for_report:
         groupings += [(), ("lead",), ("day",), ("month",), ("cell" if is_grid(pairing.places) else "station",)]
         groupings += [] if is_daily(obs) else [("hour",)]
-    scoring, daily = Scoring(name, pairing, request, groupings, for_report), None
-    if has_daily_maximum(pairing.truth):
-        daily = Scoring(MDA8, pairing, request, [by for by in groupings if "hour" not in by], for_report)
-    for cases in pairing:
-        scoring.add(cases)
-        if daily:
-            daily.add(daily_maxima(cases, pairing.truth))
+
+    def new_scorings() -> list[Scoring]:
+        scorings = [Scoring(name, pairing, request, groupings, for_report)]
+        if has_daily_maximum(pairing.truth):
+            scorings.append(Scoring(MDA8, pairing, request, [by for by in groupings if "hour" not in by], for_report))
+        return scorings
+
+    def score(blocks: Sequence[slice]) -> list[Sums]:
+        own, *daily = scorings = new_scorings()
+        with task(f"Scoring {name}", len(pairing.issues)) as update:
+            for span in blocks:
+                own.add(cases := pairing.cases(span))
+                for scoring in daily:
+                    scoring.add(daily_maxima(cases, pairing.truth))
+                update(span.stop)
+        return [scoring.sums() for scoring in scorings]
+
+    scorings = new_scorings()
+    for share in workers().each(score, workers().shares(list(pairing.blocks()))):
+        for scoring, sums in zip(scorings, share, strict=True):
+            scoring.absorb(sums)
+    scoring = scorings[0]
+    for counts, unpaired in zip(scoring.left_out, pairing.left_out, strict=True):
+        counts.update(unpaired)
     if not scoring.scored:
         raise MeteoError(
             f"No {name} case can be scored. For {sources[0].name}: {why_left_out(scoring.left_out[0])}.",
             "See what each file holds with: meteocli info FILE",
         )
-    return [scoring, daily] if daily and daily.scored else [scoring]
+    return [scoring for scoring in scorings if scoring.scored]
 
 
 def why_left_out(counts: dict[str, int]) -> str:

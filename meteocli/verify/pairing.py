@@ -17,7 +17,6 @@ from meteocli.data.names import QUANTILES, require_names
 from meteocli.data.times import format_span, format_time, parse_end, parse_span, parse_time
 from meteocli.data.variables import describe
 from meteocli.errors import MeteoError
-from meteocli.progress import task
 from meteocli.verify.cases import Cases
 from meteocli.verify.places import Placed, common_places, places_of, size_of
 from meteocli.verify.request import Request
@@ -50,7 +49,7 @@ def observed_for(forecast: xr.Dataset, obs: xr.Dataset, name: str) -> xr.DataArr
 
 
 class Pairing:
-    """One variable. Iterating gives its cases a block at a time; `left_out` counts those that never get that far."""
+    """One variable. Its `cases` come in `blocks`; `left_out` counts those that never get that far."""
 
     def __init__(self, sources: Sequence[Source], obs: xr.Dataset, name: str, request: Request) -> None:
         self.name, self.unit, self.sources = name, unit_of(obs, name), [source.only(name) for source in sources]
@@ -69,19 +68,17 @@ class Pairing:
         self._select_fields()
         self.climatology = Climatology.before(self.truth, self.rows)
 
-    def __iter__(self) -> Iterator[Cases]:
+    def blocks(self) -> Iterator[slice]:
         widest = max(_FIELD_VALUES, size_of(self.places), *(part.size for parts in self._parts for part in parts))
         length = block_length(widest * len(self.leads) * len(self.sources))
         longest = block_length(max(size_of(self.places), self.truth.placed.size))
-        steps, start = (self.issues - self.issues[0]) // self.truth.step.to_timedelta64(), 0
-        with task(f"Scoring {self.name}", len(self.issues)) as update:
-            while start < len(self.issues):
-                # Sparse issue times must not pull in a long stretch of observations.
-                stop = min(start + length, int(np.searchsorted(steps, steps[start] + longest)))
-                yield self._cases(slice(start, stop))
-                update(start := stop)
+        steps, stop = (self.issues - self.issues[0]) // self.truth.step.to_timedelta64(), 0
+        while (start := stop) < len(self.issues):
+            # Sparse issue times must not pull in a long stretch of observations.
+            stop = min(start + length, int(np.searchsorted(steps, steps[start] + longest)))
+            yield slice(start, stop)
 
-    def _cases(self, span: slice) -> Cases:
+    def cases(self, span: slice) -> Cases:
         issues = self.issues[span]
         rows, trained = (array.ravel() for array in self._fields(span))
         issue_rows = self.truth.known_rows(issues)

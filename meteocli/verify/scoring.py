@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,6 +33,15 @@ class Miss:
     observed: float
 
 
+class Sums(NamedTuple):
+    """What a `Scoring` has gathered from its share of the cases."""
+
+    tallies: list[dict[str, np.ndarray]]
+    left_out: list[Counter[str]]
+    scored: int
+    misses: list[dict[np.datetime64, Miss]]
+
+
 class Scoring:
     """Feed it cases; it keeps a tally for each grouping, why cases were left out, and the worst misses."""
 
@@ -46,7 +56,7 @@ class Scoring:
         self.quantity = Quantity(name, pairing.unit, events, centre, shape, request.neighbourhood)
         self.rank_by = request.rank_by or ("rmse" if self.quantity.is_total else "mae")
         self.tallies = {tuple(by): Tally(by, pairing) for by in groupings}
-        self.left_out = [own.copy() if name == pairing.name else Counter() for own in pairing.left_out]
+        self.left_out = [Counter[str]() for _ in pairing.sources]
         self.scored = 0
         self._weights = area_weights(pairing.places).astype(np.float32)
         self._misses: list[dict[np.datetime64, Miss]] = [{} for _ in pairing.sources]
@@ -55,6 +65,19 @@ class Scoring:
         with np.errstate(invalid="ignore", over="ignore"):
             for span in spans(len(cases.row), max(1, _CHUNK_VALUES // len(self._weights))):
                 self._add_chunk(cases[span])
+
+    def sums(self) -> Sums:
+        return Sums([tally.sums for tally in self.tallies.values()], self.left_out, self.scored, self._misses)
+
+    def absorb(self, share: Sums) -> None:
+        for tally, sums in zip(self.tallies.values(), share.tallies, strict=True):
+            for name, values in sums.items():
+                tally.sums[name] = tally.sums[name] + values if name in tally.sums else values
+        for counts, more in zip(self.left_out, share.left_out, strict=True):
+            counts.update(more)
+        for kept, misses in zip(self._misses, share.misses, strict=True):
+            kept.update({day: max(miss, kept.get(day, miss)) for day, miss in misses.items()})
+        self.scored += share.scored
 
     def worst_misses(self, forecast: int) -> list[Miss]:
         """The largest errors, one a day: a single event would otherwise fill the list at every lead."""

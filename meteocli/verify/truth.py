@@ -1,6 +1,8 @@
 """The observations of one variable at the places verified, and the two references made from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from meteocli.data.persistence import LOOK_BACK_DAYS, persistence, steps_per_day
 from meteocli.data.times import DAY, format_time
 from meteocli.data.variables import describe
 from meteocli.verify.places import Placed
+from meteocli.workers import workers
 
 CLIMATE_DAYS = 10  # the fewest days that make a mean
 CLIMATE_YEARS = 30
@@ -123,13 +126,20 @@ class Climatology:
 
 def _slot_sums(truth: Truth, used: range, slots: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     places = truth.window(0, 1).observed(np.arange(1)).size
-    totals, counts = np.zeros((size, places), complex if truth.circular else float), np.zeros((size, places), np.int32)
-    for span in spans(len(used), block_length(max(places, truth.placed.size))):
-        rows = np.array(used[span])
-        window = truth.window(rows[0], rows[-1] + 1)
-        for slot in np.unique(slots[rows]):
-            values = window.observed(rows[slots[rows] == slot])
-            present = np.isfinite(values)
-            totals[slot] += (np.exp(1j * np.radians(values)) if truth.circular else values).sum(axis=0, where=present)
-            counts[slot] += present.sum(axis=0)
-    return totals, counts
+
+    def sums(blocks: Sequence[slice]) -> tuple[np.ndarray, np.ndarray]:
+        totals = np.zeros((size, places), complex if truth.circular else float)
+        counts = np.zeros((size, places), np.int32)
+        for span in blocks:
+            rows = np.array(used[span])
+            window = truth.window(rows[0], rows[-1] + 1)
+            for slot in np.unique(slots[rows]):
+                values = window.observed(rows[slots[rows] == slot])
+                present = np.isfinite(values)
+                terms = np.exp(1j * np.radians(values)) if truth.circular else values
+                totals[slot] += terms.sum(axis=0, where=present)
+                counts[slot] += present.sum(axis=0)
+        return totals, counts
+
+    shares = workers().shares(spans(len(used), block_length(max(places, truth.placed.size))))
+    return reduce(lambda one, other: (one[0] + other[0], one[1] + other[1]), workers().each(sums, shares))
