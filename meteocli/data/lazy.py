@@ -8,6 +8,8 @@ from xarray.core import indexing
 class Lazy(xr.backends.BackendArray):
     """`read` takes an index, a slice or a sorted array for each axis."""
 
+    shape: tuple[int, ...]
+
     def read(self, key: tuple) -> np.ndarray:
         raise NotImplementedError
 

@@ -54,7 +54,7 @@ def adds_anything(archive: xr.Dataset, new: xr.Dataset) -> bool:
             differs = ~_is_gap(values) & (values != earlier)
             adds |= bool(differs.any())
             if values.dtype.kind == "f" and (differs := differs & ~np.isnan(earlier)).any():
-                at, replaced = np.unravel_index(differs.argmax(), differs.shape), replaced + np.count_nonzero(differs)
+                at, replaced = np.unravel_index(differs.argmax(), differs.shape), replaced + int(differs.sum())
                 labels = (axes[str(dim)][i] for dim, i in zip(array.dims, (at[0] + span.start, *at[1:]), strict=True))
                 example = example or f"{earlier[at]:g} by {values[at]:g} at {listing(labels)}"
         if replaced:

@@ -32,14 +32,13 @@ def _define(file: netCDF4.Dataset, layout: Layout, blocks: Blocks, classic: bool
     file.setncatts(layout.attrs)
     # CF lets time come before stations or leads only as a record dimension. So can a netCDF-3 variable pass 4 GB.
     has_records = classic or not is_grid(blocks.frame) or layout.record != "time"
-    sizes = {
-        dim: size for part in (*layout.fixed.values(), *layout.columns.values()) for dim, size in part.sizes.items()
-    }
+    parts: list[Any] = [*layout.fixed.values(), *layout.columns.values()]
+    sizes = {dim: size for part in parts for dim, size in part.sizes.items()}
     for dim, size in sizes.items():
         file.createDimension(str(dim), None if dim == layout.record and has_records else size)
     for name, array in layout.fixed.items():
-        chunks = _chunks(file, array.sizes)
-        variable = file.createVariable(name, array.dtype, array.dims, fill_value=gap_of(array), chunksizes=chunks)
+        chunks, dims = _chunks(file, array.sizes), list(map(str, array.dims))
+        variable = file.createVariable(name, array.dtype, dims, fill_value=gap_of(array), chunksizes=chunks)
         variable.setncatts(array.attrs)
         variable.set_auto_chartostring(False)
         variable[tuple(slice(size) for size in array.shape) or ...] = array.values

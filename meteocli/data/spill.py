@@ -14,6 +14,7 @@ import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -79,7 +80,7 @@ def stacked(block: Callable[[slice], np.ndarray], rows: int, row_size: int) -> n
     return result
 
 
-def apply(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
+def apply(function: Callable[..., Any], *arrays: np.ndarray) -> np.ndarray:
     """`function(*arrays)`, where each row of the result depends on that row alone."""
     return stacked(lambda span: function(*(a[span] for a in arrays)), len(arrays[0]), math.prod(arrays[0].shape[1:]))
 

@@ -93,10 +93,10 @@ def _pieces(data: xr.Dataset, source: str, job: Job, most: int) -> Iterator[Piec
             whole.values[field.name] = _converted(values, field, data[name], source, job)
     whole = whole.rows(~np.isnat(whole.time) & (whole.row_places >= 0))
     for span in spans(len(whole.time), block_length(whole.place.shape[1])):
-        values = {name: array[span] for name, array in whole.values.items()}
+        part = {name: array[span] for name, array in whole.values.items()}
         lead = None if whole.lead is None else whole.lead[span]
         yield replace(
-            whole, time=whole.time[span], values=values, lead=lead, place=whole.place if across else whole.place[span]
+            whole, time=whole.time[span], values=part, lead=lead, place=whole.place if across else whole.place[span]
         )
 
 

@@ -1,5 +1,6 @@
 """What only the weather itself can tell: winds, the kind of pressure, and the clock."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -29,7 +30,7 @@ def with_wind(data: xr.Dataset, job: Job) -> xr.Dataset:
     if not {"eastward_wind", "northward_wind"} <= set(data.data_vars):
         return data
     east, north = data["eastward_wind"].variable, data["northward_wind"].variable
-    ways = {"wind_speed": np.hypot, "wind_direction": _bearing}
+    ways: dict[str, Callable] = {"wind_speed": np.hypot, "wind_direction": _bearing}
     derived = {
         name: (east.dims, spill.apply(way, east.values, north.values)) for name, way in ways.items() if name not in data
     }

@@ -126,7 +126,8 @@ def _cases(request: Request, verified: verify.Verification, scores: xr.Dataset) 
 def _sample_of_pairs(verified: verify.Verification, share: float) -> np.ndarray:
     """The observations and then each forecast, for that share of the cases that were scored."""
     rng, parts = np.random.default_rng(0), []
-    for cases in verified.scorings[0].pairing:
+    pairing = verified.scorings[0].pairing
+    for cases in map(pairing.cases, pairing.blocks()):
         picked = rng.random(cases.observed.shape, np.float32) < share
         pairs = np.stack([cases.observed[picked], *(forecast[""][picked] for forecast in cases.forecasts)])
         parts.append(pairs[:, np.isfinite(pairs).all(axis=0)])

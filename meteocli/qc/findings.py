@@ -159,11 +159,11 @@ class Findings:
         return pd.DataFrame(columns).assign(variable=names[order], value=flags["value"], checks=checks)
 
     def write_table(self, path: PathLike) -> None:
-        times, unit = self.data.sizes["time"], "D" if is_daily(self.data) else "s"
+        times, daily = self.data.sizes["time"], is_daily(self.data)
         with whole_file(path) as scratch:
             for span in spans(times, block_length(_ROW_VALUES * sum(map(len, self.flags.values())) // times)):
                 table = self.table(span)
-                table["time"] = np.datetime_as_string(table["time"].to_numpy(), unit, "UTC")
+                table["time"] = np.datetime_as_string(table["time"].to_numpy(), "D" if daily else "s", "UTC")
                 for column in {"station_id", "variable"} & set(table):
                     table[column] = table[column].map({text: spreadsheet_safe(text) for text in table[column].unique()})
                 table.to_csv(scratch, mode="a", header=not span.start, index=False, lineterminator="\n")

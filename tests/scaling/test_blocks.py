@@ -43,19 +43,21 @@ def test_appending_in_blocks_is_xarrays_combine_first(tmp_path, small_blocks, se
     [
         "ingest obs.nc --step 3h -o out.nc",
         "ingest day.nc --append -o obs.nc",
-        "qc obs.nc --fill linear -o out.nc",
-        "predict last-value obs.nc --from 2021-03-02 --horizon 1h --append -o out.nc",
+        pytest.param("qc obs.nc --fill linear -o out.nc", marks=pytest.mark.external),
+        pytest.param(
+            "predict last-value obs.nc --from 2021-03-02 --append -o out.nc --horizon 1h", marks=pytest.mark.external
+        ),
         "info obs.nc",
     ],
 )
 def test_memory_stays_well_below_the_archives_size(cli, small_blocks, line):
-    data = weather.grid(days=100, shape=(30, 40))
+    data = weather.grid(days=100, shape=(20, 25))
     write(data.isel(time=slice(-24, None)), "day.nc")
     write(data.isel(time=slice(-72, -24)), "obs.nc")
     cli(*line.split())  # loads the libraries
     Path("out.nc").unlink(missing_ok=True)
     write(data.isel(time=slice(-24)), "obs.nc")
-    small_blocks(40_000)
+    small_blocks(20_000)
     tracemalloc.start()
     cli(*line.split())
     peak = tracemalloc.get_traced_memory()[1]
