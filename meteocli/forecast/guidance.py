@@ -58,7 +58,7 @@ class Guidance:
         return np.concatenate([np.nan_to_num(values).clip(-_CLIP, _CLIP), present], -1), self.cells
 
     def _bias(self, model: Model, series: Series) -> np.ndarray:
-        """As `place, channel`: the mean error against the targets. It is fitted for places that the model has none for."""
+        """As `place, channel`: the mean error against the targets. It is fitted once for each place."""
         known = model.arrays.get("guidance.bias", np.zeros((0, len(self.channels)), np.float32))
         if len(known) < series.places:
             bias = np.zeros(self.values.shape[1:], np.float32)
