@@ -7,11 +7,11 @@ from meteocli.models.entry import Entry
 from meteocli.models.station import options as opt
 
 _CNN_BILSTM = (
-    "Ye, Tang, Yin and Gao (2024), Temperature prediction model based on convolutional neural networks and "
+    "Ye and others (2024), Temperature prediction model based on convolutional neural networks and "
     "bidirectional long short-term memory"
 )
 _ALSTM = "the ALSTM paper, on forecasting temperature and rain together with attention and LSTMs (in Chinese)"
-_ATFSAS = "the ATFSAS paper, on forecasting temperature with sparse attention and adaptive decomposition (in Chinese)"
+_ATFSAS = "the ATFSAS paper (2024, in Chinese), http://qxqk.nmc.cn/html/2024/6/20240607.html"
 
 _ADAM = {"weight_decay": 0, "loss": "mse"}
 _CNN_BILSTM_PAPER = _ADAM | {"units": 32, "dropout": 0.5, "learning_rate": 1e-4, "batch": 256}
