@@ -1,4 +1,7 @@
+import logging
+import signal
 import time
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,6 +18,7 @@ from meteocli.cli.options import (
     complete_model,
     parse_settings,
 )
+from meteocli.errors import MeteoError, UsageError
 
 
 def train(
@@ -50,8 +54,14 @@ def train(
     from_model: Annotated[
         str | None, typer.Option(metavar="OLD", help="Go on from this model, with new data or new stations.")
     ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from where the same command was interrupted, if it was.")
+    ] = False,
 ) -> None:
     """Train a model on observations.
+
+    Ctrl-C or a kill keeps the best model so far, and --resume goes on from there. Under torchrun, the processes train
+    one model together.
 
     Example: meteocli train auto clean.nc -o model.safetensors
     """
@@ -60,10 +70,17 @@ def train(
     from meteocli.cli import console
     from meteocli.cli.output import history_after, model_destination
     from meteocli.data import read
+    from meteocli.forecast import team
     from meteocli.models.zoo import find_entry
 
     find_entry(model)
     path = model_destination(output)
+    is_file = path != "-" and (Path(path).is_file() or not Path(path).exists())
+    if resume and not is_file:
+        raise UsageError("--resume needs the model to go to a file.", "Use -o model.safetensors.")
+    checkpoint, partial = Path(f"{path}.checkpoint"), Path(path).with_suffix(".partial.safetensors")
+    if team.rank():
+        console.watch_library(logging.ERROR)
     trained = forecast.train(
         model,
         read(source),
@@ -80,13 +97,35 @@ def train(
         preset=preset,
         settings=parse_settings(settings),
         from_model=forecast.read_model(from_model) if from_model else None,
+        checkpoint=checkpoint if is_file else None,
+        resume=resume,
         started=started,
     )
+    if team.rank():
+        return
     trained.made_by = history_after(trained.made_by)
+    if stopped_by := trained.training.get("interrupted"):
+        kept = partial if Path(path).exists() and not _is_unfinished(Path(path)) else path
+        forecast.write_model(trained, kept)
+        console.warn(f"Training was interrupted. The best model so far is in {kept}; --resume goes on from there.")
+        raise typer.Exit(128 + signal.Signals[stopped_by])
     forecast.write_model(trained, path)
+    if is_file:
+        checkpoint.unlink(missing_ok=True)
+        if _is_unfinished(partial):
+            partial.unlink()
     repeat = (
         f" (to repeat it: --seed {seed} --steps {trained.training['steps']})" if "steps" in trained.training else ""
     )
     console.note(f"Trained {trained.name} in {time.monotonic() - started:.0f} s{repeat}")
     if path != "-":
         console.note(f"Wrote {path}")
+
+
+def _is_unfinished(path: Path) -> bool:
+    from meteocli.forecast import read_model
+
+    try:
+        return "interrupted" in read_model(path).training
+    except MeteoError:
+        return False

@@ -7,6 +7,9 @@ So a run against the clock can fix its number of steps at that point, and the sa
 import math
 import time
 from dataclasses import dataclass, field
+from typing import Any
+
+from meteocli.forecast.checkpoint import Checkpoint
 
 _WARM_UP_STEPS = 40
 _HOLD_SHARE = 0.8
@@ -22,6 +25,7 @@ class Budget:
     started: float = field(default_factory=time.monotonic)
     reserve: float = 0.0  # seconds that the work after the last step will take
     settles_at: float = _HOLD_SHARE  # the share of a timed run after which its number of steps is fixed
+    checkpoint: Checkpoint | None = None  # where the run keeps its state, in case it is stopped early
     _loop_started: float = 0.0
 
     def elapsed(self) -> float:
@@ -38,6 +42,18 @@ class Budget:
             return warm
         hold = math.floor(self.steps * _HOLD_SHARE)
         return warm * min(1.0, (self.steps - done) / (self.steps - hold + 1)) if done >= hold else warm
+
+    def spent(self) -> dict[str, Any]:
+        """What `resume` needs."""
+        limit = self.seconds if math.isfinite(self.seconds) else None
+        return {"seconds": self.elapsed() - self._loop_started, "limit": limit, "steps": self.steps}
+
+    def resume(self, seconds: float, limit: float | None, steps: int | None) -> None:
+        """The limit is for both runs together. With the same one, a cool-down that had begun goes on."""
+        self._loop_started = self.elapsed()
+        self.started -= seconds
+        if limit == self.seconds:
+            self.steps = steps
 
     def close_after(self, done: int) -> None:
         """Settle on the fewest steps whose first `done` do not depend on the run's length."""

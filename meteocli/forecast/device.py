@@ -1,22 +1,28 @@
 """Where networks run, and in what precision."""
 
 import functools
+import os
 from collections.abc import Callable
 
 import torch
 
 from meteocli.errors import MeteoError, UsageError, suggestion
+from meteocli.forecast import team
 
 
 def choose_device(name: str) -> torch.device:
     present: dict[str, Callable[[], bool]]
     present = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available, "cpu": lambda: True}
     if name == "auto":
-        return torch.device(next(kind for kind, is_present in present.items() if is_present()))
+        name = next(kind for kind, is_present in present.items() if is_present())
     if name not in present:
         raise UsageError(f"There is no device '{name}'.", suggestion(name, ["auto", *present]))
     if not present[name]():
         raise MeteoError(f"PyTorch finds no {name.upper()} device on this machine.", "Use --device cpu or auto.")
+    if name == "cuda" and team.size() > 1:
+        if (own := int(os.environ["LOCAL_RANK"])) >= torch.cuda.device_count():
+            raise MeteoError("torchrun started more processes than this machine has GPUs.", "Use --nproc-per-node gpu.")
+        torch.cuda.set_device(own)
     return torch.device(name)
 
 

@@ -3,17 +3,20 @@
 import copy
 import logging
 import math
+import signal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import torch
 from torch import nn
 
 from meteocli.errors import MeteoError
+from meteocli.forecast import team
 from meteocli.forecast.budget import Budget
+from meteocli.forecast.checkpoint import Checkpoint
 from meteocli.forecast.device import Pacer, autocast
 from meteocli.forecast.model_file import Model
-from meteocli.forecast.optimisers import make_optimisers
+from meteocli.forecast.run_state import RunState
 from meteocli.forecast.step import NextLoss, Step
 from meteocli.models.options import LoopOptions
 from meteocli.progress import task
@@ -46,55 +49,99 @@ def train_network(
 
     A batch runs in `parts` parts, or in more if it does not fit. The model gets the run's record and curves.
     """
-    options, device = model.options, next(network.parameters()).device
+    options, checkpoint = model.options, budget.checkpoint
     assert isinstance(options, LoopOptions)
-    optimisers = make_optimisers(network, options)
-    # Moving the copy packs an LSTM's weights together again, as cuDNN needs them.
-    averaged = copy.deepcopy(network).to(device).eval().requires_grad_(False)
-    step, pacer, validate = Step(network, next_loss, options.batch, parts), Pacer(device), autocast(device)(validate)
-    curves: dict[str, list[float]] = {"step": [], "train": [], "valid": []}
-    began = budget.elapsed()
-    best_loss, best_step, best_state = validate(averaged), 0, copy.deepcopy(averaged.state_dict())
+    run = RunState(network, options)
+    device, validate, began = run.device, autocast(run.device)(validate), budget.elapsed()
+    if checkpoint:
+        checkpoint.require_same(inputs=model.scaling.get("channels"))
+    best_loss = _resume(run, checkpoint, validate) if checkpoint and checkpoint.earlier else validate(run.averaged)
     budget.reserve += 2 * (budget.elapsed() - began)
-    done, checked, stalled, note, total = 0, 0, 0, "", torch.zeros((), device=device)
-    finished = False
-    with task(f"Training {model.name}", 1) as update:
-        while not finished:
-            rate = options.learning_rate * budget.rate(done)
-            before_step(done)
-            total += step()
-            for optimiser in optimisers:
+    if checkpoint and checkpoint.earlier:
+        budget.resume(**checkpoint.earlier["state"]["budget"])
+    note, cut_short, stopped_by = "", False, 0
+
+    def check() -> None:
+        nonlocal best_loss, note
+        losses = run.total.item() / (run.done - run.checked), validate(run.averaged), best_loss
+        train_loss, valid_loss, best_loss = team.gathered(*losses)[0]
+        if not math.isfinite(train_loss + valid_loss):
+            raise MeteoError(f"Training diverged by step {run.done}.", "Run qc first, or --set a lower learning_rate.")
+        for name, value in (("step", run.done), ("train", train_loss), ("valid", valid_loss)):
+            run.curves[name].append(value)
+        run.checked, run.stalled, note = (
+            run.done,
+            run.stalled + 1,
+            f"loss {train_loss:.4f}, validation {valid_loss:.4f}",
+        )
+        log.debug(f"Step {run.done}: {note}")
+        run.total.zero_()
+        if valid_loss < best_loss:
+            best_loss, run.best_step, run.stalled = valid_loss, run.done, 0
+            run.best = copy.deepcopy(run.averaged.state_dict())
+
+    listening = checkpoint.listening() if checkpoint else nullcontext()
+    with team.joined(device), listening, task(f"Training {model.name}", 1) as update:
+        _take_own_part(run, budget)
+        step, pacer = Step(network, next_loss, options.batch, parts), Pacer(device)
+        while not (budget.is_spent(run.done) or cut_short or stopped_by or run.stalled >= options.patience):
+            rate, steps = team.gathered(options.learning_rate * budget.rate(run.done), budget.steps or 0)[0]
+            budget.steps = int(steps) or None
+            before_step(run.done)
+            run.total += step()
+            for optimiser in run.optimisers:
                 for group in optimiser.param_groups:
                     group["lr"] = rate
                 optimiser.step()
             pacer.end_step()
-            done += 1
-            cut_short = budget.is_overdue() and not budget.is_spent(done)
-            finished = budget.is_spent(done) or cut_short
-            due = finished or done - checked >= max(_FIRST_VALIDATION, _VALIDATION_SPACING * done)
+            run.done = done = run.done + 1
+            stops = team.gathered(budget.is_overdue(), checkpoint.signal if checkpoint else 0)
+            cut_short, stopped_by = bool(stops[0][0]) and not budget.is_spent(done), int(max(own[1] for own in stops))
+            due = cut_short or budget.is_spent(done)
+            due |= done - run.checked >= max(_FIRST_VALIDATION, _VALIDATION_SPACING * done)
             if due or done % _AVERAGE_EVERY == 0:
-                _blend(averaged, network, min(1.0, _AVERAGE_EVERY / (options.averaging * done)))
+                _blend(run.averaged, network, min(1.0, _AVERAGE_EVERY / (options.averaging * done)))
                 update(budget.share(done), note)
-            if not due:
-                continue
-            train_loss, valid_loss = total.item() / (done - checked), validate(averaged)
-            if not math.isfinite(train_loss + valid_loss):
-                raise MeteoError(f"Training diverged by step {done}.", "Run qc first, or --set a lower learning_rate.")
-            for name, value in (("step", done), ("train", train_loss), ("valid", valid_loss)):
-                curves[name].append(value)
-            checked, stalled, note = done, stalled + 1, f"loss {train_loss:.4f}, validation {valid_loss:.4f}"
-            total.zero_()
-            if valid_loss < best_loss:
-                best_loss, best_step, best_state, stalled = valid_loss, done, copy.deepcopy(averaged.state_dict()), 0
-            finished |= stalled >= options.patience
-    budget.close_after(done)
+            if due:
+                check()
+            if checkpoint and (stopped_by or checkpoint.is_due()) and not team.rank():
+                checkpoint.save(run.counts() | {"budget": budget.spent()}, run.arrays())
+        if stopped_by and run.done > run.checked:
+            check()
+    budget.close_after(run.done)
     if cut_short:
         log.warning("The time limit cut the last steps short, so --steps will not reproduce this model exactly.")
-    network.load_state_dict(best_state)
-    model.curves = curves
-    model.training |= {"steps": budget.steps, "steps_run": done, "best_step": best_step, "device": device.type}
+    network.load_state_dict(run.best)
+    model.curves = run.curves
+    model.training |= {"steps": budget.steps, "steps_run": run.done, "best_step": run.best_step, "device": device.type}
+    if stopped_by:
+        model.training["interrupted"] = signal.Signals(stopped_by).name
+    if team.size() > 1:
+        model.training["processes"] = team.size()
     if device.type == "cuda":
         model.training["cuda_graph"] = step.is_graph
+
+
+def _resume(run: RunState, checkpoint: Checkpoint, validate: Callable[[nn.Module], float]) -> float:
+    """Returns the best weights' loss, measured afresh since late observations may have come in."""
+    try:
+        run.restore(checkpoint.earlier["state"], checkpoint.arrays)
+    except (RuntimeError, KeyError, ValueError) as error:
+        raise checkpoint.mismatch("network") from error
+    log.info(f"Resuming after step {run.done:,}.")
+    best = copy.deepcopy(run.averaged).to(run.device)
+    best.load_state_dict(run.best)
+    with torch.random.fork_rng(devices=[run.device] if run.device.type == "cuda" else []):
+        return validate(best)
+
+
+def _take_own_part(run: RunState, budget: Budget) -> None:
+    """Under torchrun, the other processes draw other cases than the first, and go by its clock."""
+    if len({done for [done] in team.gathered(run.done)}) > 1:
+        raise MeteoError("Only some of the processes found the run to resume.", "Give -o a file that all can see.")
+    if team.rank():
+        torch.manual_seed(hash((torch.initial_seed(), team.rank(), run.done)))
+        budget.seconds = math.inf
 
 
 @torch.no_grad()

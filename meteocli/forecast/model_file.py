@@ -2,6 +2,8 @@
 
 import dataclasses
 import json
+import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +18,7 @@ from meteocli.models.options import Options
 from meteocli.models.zoo import find_entry
 
 FORMAT_VERSION = 1
-_KEY = "meteocli"
+_KEY, _CHECKSUM = "meteocli", "crc32"
 
 
 @dataclass
@@ -47,25 +49,54 @@ class Model:
 def write_model(model: Model, path: PathLike) -> None:
     described = dataclasses.asdict(dataclasses.replace(model, arrays={}))
     del described["arrays"]
-    metadata = {_KEY: json.dumps({"format_version": FORMAT_VERSION, **described}, allow_nan=False)}
-    with whole_file(path) as scratch:
-        scratch.write_bytes(save({name: np.asarray(a, order="C") for name, a in model.arrays.items()}, metadata))
+    write_arrays(described, model.arrays, path)
 
 
 def read_model(path: PathLike) -> Model:
-    name = display_name(path)
+    not_one = MeteoError(
+        f"{display_name(path)} is not a meteocli model file, or is damaged or cut short.",
+        "Make one with: meteocli train MODEL IN -o FILE",
+    )
+    described, arrays = read_arrays(path, not_one)
     try:
-        with readable(path) as file, safe_open(file, "numpy") as stored:
-            described = json.loads((stored.metadata() or {})[_KEY])
-            arrays = {key: stored.get_tensor(key) for key in stored.keys()}  # noqa: SIM118
-        if described.pop("format_version") > FORMAT_VERSION:
-            raise MeteoError(f"{name} was written by a newer meteocli.", "Upgrade meteocli to read it.")
         options = type(find_entry(described["name"]).options)(**described.pop("options"))
         return Model(**described, options=options, arrays=arrays)
-    except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise MeteoError(
-            f"{name} is not a meteocli model file, or is cut short.", "Make one with: meteocli train MODEL IN -o FILE"
-        ) from error
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise not_one from error
+
+
+def write_arrays(described: Mapping[str, Any], arrays: Mapping[str, np.ndarray], path: PathLike) -> None:
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    text = json.dumps({"format_version": FORMAT_VERSION, **described}, allow_nan=False)
+    with whole_file(path) as scratch:
+        scratch.write_bytes(save(arrays, {_KEY: text, _CHECKSUM: _checksum(text, arrays)}))
+
+
+def read_arrays(path: PathLike, damaged: MeteoError) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    try:
+        with readable(path) as file, safe_open(file, "numpy") as stored:
+            metadata = stored.metadata() or {}
+            described = json.loads(metadata[_KEY])
+            if (version := described.pop("format_version")) > FORMAT_VERSION:
+                raise MeteoError(
+                    f"{display_name(path)} was written by a newer meteocli: its format is version {version}, "
+                    f"not {FORMAT_VERSION}.",
+                    "Upgrade meteocli to read it.",
+                )
+            arrays = {key: stored.get_tensor(key) for key in stored.keys()}  # noqa: SIM118
+    except (SafetensorError, KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise damaged from error
+    if _CHECKSUM in metadata and metadata[_CHECKSUM] != _checksum(metadata[_KEY], arrays):
+        raise damaged
+    return described, arrays
+
+
+def _checksum(text: str, arrays: Mapping[str, np.ndarray]) -> str:
+    """One wrong bit in a weight would otherwise be a wrong forecast."""
+    total = zlib.crc32(text.encode())
+    for name, array in sorted(arrays.items()):
+        total = zlib.crc32(array.tobytes(), zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), total))
+    return f"{total:08x}"
 
 
 def is_model_file(path: PathLike) -> bool:

@@ -4,11 +4,14 @@ import logging
 import os
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from meteocli.errors import MeteoError
+from meteocli.forecast import team
 from meteocli.forecast.device import autocast, is_out_of_memory
 
 log = logging.getLogger(__name__)
@@ -28,6 +31,9 @@ class Step:
         self.network, self.next_loss, self.batch, self.parts = network, next_loss, batch, parts
         self.device = next(network.parameters()).device
         self._graphed = self._new_graph()
+        self._shared: DistributedDataParallel | None = None
+        if team.size() > 1:
+            self._shared = self._in_every_process()
 
     @property
     def is_graph(self) -> bool:
@@ -45,14 +51,24 @@ class Step:
     def _passes(self) -> Tensor:
         self.network.zero_grad()
         losses = []
-        for _ in range(self.parts):
-            with autocast(self.device):
-                loss = self.next_loss(self.parts) / self.parts
-            loss.backward()
+        for part in range(1, self.parts + 1):
+            with self._shared.no_sync() if self._shared and part < self.parts else nullcontext():
+                with autocast(self.device):
+                    loss = (self._shared or self.next_loss)(self.parts * team.size()) / self.parts
+                loss.backward()
             losses.append(loss.detach())
         return torch.stack(losses).sum()
 
+    def _in_every_process(self) -> DistributedDataParallel:
+        """A trial step finds how many parts fit, as no process can retry alone later, and any unused weights."""
+        self()
+        self.parts = int(max(parts for [parts] in team.gathered(self.parts)))
+        has_unused = any(weights.grad is None for weights in self.network.parameters() if weights.requires_grad)
+        return DistributedDataParallel(_Loss(self.network, self.next_loss), find_unused_parameters=has_unused)
+
     def _split(self) -> None:
+        if self._shared:
+            raise MeteoError("A batch no longer fits in memory.", "--set a smaller batch, or start more processes.")
         if self.parts >= self.batch:
             raise MeteoError(
                 f"Even one case at a time does not fit in the memory of the {self.device.type.upper()} device.",
@@ -62,8 +78,19 @@ class Step:
         log.info(f"A batch does not fit in memory, so it now runs in {self.parts} parts.")
 
     def _new_graph(self) -> "_Graphed | None":
-        wanted = self.device.type == "cuda" and os.environ.get("METEOCLI_CUDA_GRAPHS") != "off"
+        wanted = self.device.type == "cuda" and team.size() == 1 and os.environ.get("METEOCLI_CUDA_GRAPHS") != "off"
         return _Graphed() if wanted else None
+
+
+class _Loss(nn.Module):
+    """DistributedDataParallel wants the whole forward pass in one module."""
+
+    def __init__(self, network: nn.Module, next_loss: NextLoss) -> None:
+        super().__init__()
+        self.network, self.next_loss = network, next_loss
+
+    def forward(self, parts: int) -> Tensor:
+        return self.next_loss(parts)
 
 
 class _Graphed:

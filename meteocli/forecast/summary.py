@@ -26,6 +26,7 @@ def summarise_model(model: Model) -> dict[str, str]:
         facts["steps"] = (
             f"{training['steps']} planned, {training['steps_run']} run, the best at {training['best_step']}"
         )
+        facts |= {name: str(training[name]) for name in ("interrupted", "processes") if name in training}
         facts["seed"] = f"{training['seed']}, on {training['device']}"
     facts["options"] = " ".join(f"{name}={value}" for name, value in vars(model.options).items())
     facts["numbers stored"] = f"{sum(array.size for array in model.arrays.values()):,}"

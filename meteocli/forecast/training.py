@@ -10,12 +10,14 @@ import pandas as pd
 import xarray as xr
 
 from meteocli.data.axis import count_steps, is_daily, step_of
+from meteocli.data.files import PathLike
 from meteocli.data.kinds import conform_observations, is_grid, place_dims, unit_of
 from meteocli.data.names import default_name, require_names, weather_names
 from meteocli.data.persistence import steps_per_day
 from meteocli.data.times import DAY, Span, When, format_span, format_time, parse_span, parse_time
 from meteocli.errors import MeteoError, UsageError, listing
 from meteocli.forecast.budget import Budget
+from meteocli.forecast.checkpoint import Checkpoint
 from meteocli.forecast.guidance import align_guidance, guidance_names
 from meteocli.forecast.method import Job
 from meteocli.forecast.model_file import Model
@@ -50,14 +52,25 @@ def train(
     preset: str | None = None,
     settings: Mapping[str, object] | None = None,
     from_model: Model | None = None,
+    checkpoint: PathLike | None = None,
+    resume: bool = False,
     started: float | None = None,
 ) -> Model:
-    """Fit the zoo's model `name`. The time limit counts from `started`, a `time.monotonic()` reading, or from now."""
+    """Fit the zoo's model `name`. The time limit counts from `started`, a `time.monotonic()` reading, or from now.
+
+    A network keeps its state in the file `checkpoint`, from which `resume` goes on. Ctrl-C then returns the best model
+    so far, with `training["interrupted"]` set.
+    """
     budget = Budget(steps, allowed_seconds(time_limit, steps), started or time.monotonic())
     entry = find_entry(name)
     if guidance is not None and not entry.takes_guidance:
         raise UsageError(f"{entry.name} does not use --guidance.", "Train auto, which does.")
     data = before_test(conform_observations(data, "Training"), valid_from, test_from)
+    if checkpoint is not None:
+        budget.checkpoint = Checkpoint(checkpoint, resume)
+        # An archive may have grown since, and the split must not move.
+        data = before_test(data, None, budget.checkpoint.earlier.get("data_ends"))
+        budget.checkpoint.record(data_ends=(data.indexes["time"][-1] + step_of(data)).isoformat())
     entry = suited_entry(entry, is_grid(data), guidance is not None)
     if from_model is None:
         model = new_model(entry.name, data, targets, history, horizon, guidance)
@@ -79,6 +92,12 @@ def train(
     model.floors = {target: 0.0 for target in model.targets if _is_amount(series.values[target], model.units[target])}
     model.split = _describe_split(model, series, valid_row, test_from, from_model)
     model.training = {"seed": seed} | ({} if entry.name == name.lower() else {"asked_for": name.lower()})
+    if budget.checkpoint:
+        budget.checkpoint.require_same(
+            model=model.name, options=model.options, seed=seed, targets=model.targets, variables=model.variables,
+            history=model.history, horizon=model.horizon, places=model.places, guidance=model.guidance,
+            split=model.split, start=from_model and from_model.made_by,
+        )  # fmt: skip
     if entry.network:
         daily = is_daily(data)
         log.info(
