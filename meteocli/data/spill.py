@@ -52,6 +52,10 @@ def empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     return _account.hold(np.empty(shape, dtype)) if _account.has_room(size) else _account.on_disk(shape, dtype)
 
 
+def on_disk(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    return _account.on_disk(shape, dtype)
+
+
 def kept(array: np.ndarray) -> np.ndarray:
     """`array` itself while there is room, or if it is on disk already; otherwise a copy there."""
     root = array

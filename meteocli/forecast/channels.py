@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from meteocli.data.variables import describe
-from meteocli.forecast.series import Series
+from meteocli.forecast.series import Series, place_blocks
 
 # A channel is a variable and a form: "plain", "log" for a skewed amount, "east" and "north" for a direction,
 # "depression" for how far the dew point is below the temperature, or "wet" for whether any rain fell.
@@ -64,6 +64,7 @@ def channel_values(series: Series, channel: Channel, is_target: bool) -> np.ndar
 
 
 def _is_skewed_amount(values: np.ndarray) -> bool:
+    values = values[:, :: len(place_blocks(*values.shape))]
     sample = values[~np.isnan(values)]
     sample = sample[:: max(1, len(sample) // 200_000)].astype(float)
     if not len(sample) or sample.min() < 0 or not sample.std():

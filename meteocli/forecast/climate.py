@@ -3,6 +3,7 @@
 import numpy as np
 
 from meteocli.data.sun import day_angle, year_angle
+from meteocli.forecast.series import place_blocks
 
 YEAR_HARMONICS = 3
 _DAY_HARMONICS = 3
@@ -16,21 +17,30 @@ def fit_climate(
 
     A place with fewer than the most takes the rest from `prior`, by default the mean of the places with the most.
     """
-    terms, present = _terms(times, per_day), ~np.isnan(values)
+    terms = _terms(times, per_day)
+    coefficients = np.empty((len(harmonics), terms.shape[1]), np.float32)
+
+    def fit(chosen: np.ndarray, prior: np.ndarray) -> None:
+        for span in place_blocks(len(times), len(chosen)):
+            if (own := chosen[span]).any():
+                part = values[:, span] if own.all() else values[:, span][:, own]
+                coefficients[span][own] = _fit_places(terms, part, harmonics[span][own], prior)
+
+    best = np.zeros(len(harmonics), bool)
     if prior is None:
-        best = (harmonics == harmonics.max()) & present.any(0)
-        if best.any() and not best.all():
-            own = fit_climate(times, values[:, best], per_day, harmonics[best])
-            coefficients = np.empty((len(best), terms.shape[1]), np.float32)
-            coefficients[best] = own
-            coefficients[~best] = fit_climate(times, values[:, ~best], per_day, harmonics[~best], own.mean(0))
-            return coefficients
-        prior = np.zeros(terms.shape[1], np.float32)
+        best = (harmonics == harmonics.max()) & ~np.isnan(np.fmax.reduce(values, initial=np.nan))
+        fit(best, prior := np.zeros(terms.shape[1], np.float32))
+    fit(~best, coefficients[best].mean(0) if best.any() else prior)
+    return coefficients
+
+
+def _fit_places(terms: np.ndarray, values: np.ndarray, harmonics: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    present = ~np.isnan(values)
     values = values - (terms @ prior)[:, None]
     counts = np.maximum(present.sum(0), 1)
     means = np.nansum(values, 0, dtype=float) / counts
     normal = np.zeros((len(counts), terms.shape[1] ** 2))
-    for start in range(0, len(times), 4096):
+    for start in range(0, len(terms), 4096):
         part = terms[start : start + 4096]
         products = (part[:, :, None] * part[:, None]).reshape(len(part), -1)
         normal += present[start : start + 4096].T.astype(np.float32) @ products
@@ -57,7 +67,8 @@ def years_seen(times: np.ndarray, values: np.ndarray) -> np.ndarray:
     """For each place, in how many years it has seen each of ten calendar months."""
     months, starts = np.unique(times.astype("M8[M]").astype(int), return_index=True)
     seen = np.zeros((_MONTHS, values.shape[1]), int)
-    np.add.at(seen, months % _MONTHS, np.logical_or.reduceat(~np.isnan(values), starts))
+    for span in place_blocks(*values.shape):
+        np.add.at(seen[:, span], months % _MONTHS, np.logical_or.reduceat(~np.isnan(values[:, span]), starts))
     return np.sort(seen, axis=0)[2]
 
 

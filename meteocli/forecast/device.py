@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import torch
 
+from meteocli.data import spill
 from meteocli.errors import MeteoError, UsageError, suggestion
 from meteocli.forecast import team
 
@@ -37,6 +38,13 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 def autocast(device: torch.device) -> torch.autocast:
     """The precision of training: bfloat16 where it is fast. Forecasts are always made in float32."""
     return torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device))
+
+
+def home_for(size: int, device: torch.device) -> torch.device:
+    """Where so many bytes of inputs are kept: on the device or, if they would crowd it, on the host."""
+    if device.type == "cuda":
+        return device if size < torch.cuda.mem_get_info(device)[0] / 2 else torch.device("cpu")
+    return device if size <= spill.memory() / 2 else torch.device("cpu")
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:

@@ -9,7 +9,7 @@ from meteocli.forecast.calibration import RAIN, angle_between, is_wet, quantile_
 from meteocli.forecast.channels import is_direction
 from meteocli.forecast.method import Forecast, Job
 from meteocli.forecast.model_file import Model
-from meteocli.forecast.series import Series
+from meteocli.forecast.series import Series, place_blocks
 from meteocli.models.options import Options
 from meteocli.models.zoo import find_entry
 
@@ -43,12 +43,16 @@ def error_ratio(errors: Forecast, reference: Forecast) -> float:
 
 def best_baseline(model: Model, job: Job, issues: np.ndarray) -> tuple[str, Forecast]:
     """The name of the baseline that does best on `issues`, having learnt from before them, and its errors."""
-    series, errors = job.series, {}
-    earlier = replace(job, series=series.first_rows(job.valid_row))
-    for name in _BASELINES:
+
+    def errors_at(name: str, series: Series) -> Forecast:
         method = find_entry(name).load_method()(_as_baseline(model, name))
-        method.fit(earlier)
-        errors[name] = errors_of(method.forecast(series, issues), model, series, issues)
+        method.fit(replace(job, series=series.first_rows(job.valid_row)))
+        return errors_of(method.forecast(series, issues), model, series, issues)
+
+    blocks, errors = place_blocks(len(job.series.times), job.series.places), {}
+    for name in _BASELINES:
+        parts = [errors_at(name, job.series.at_places(span)) for span in blocks]
+        errors[name] = {target: np.concatenate([part[target] for part in parts], -1) for target in model.targets}
     best = min(_BASELINES, key=lambda name: error_ratio(errors[name], errors[_BASELINES[0]]))
     return best, errors[best]
 

@@ -1,5 +1,6 @@
 """The series that windows are cut from. Each row depends on that row and earlier ones alone."""
 
+import logging
 import math
 from dataclasses import dataclass
 
@@ -7,12 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from meteocli.data import spill
+from meteocli.data.blocks import block_length, spans
 from meteocli.data.persistence import steps_per_day
 from meteocli.data.sun import day_angle, sun_height, year_angle
 from meteocli.forecast.channels import channel_values, target_channels
 from meteocli.forecast.climate import climate_at, has_seasons
 from meteocli.forecast.model_file import Model
 from meteocli.forecast.series import Series
+
+log = logging.getLogger(__name__)
 
 _CLIP = 8.0
 CYCLE_HALF_LIFE_DAYS = 7
@@ -37,8 +42,32 @@ def memory_rows(per_day: int) -> int:
     return max(_terms(CYCLE_HALF_LIFE_DAYS) * per_day, _terms(_half_lives(per_day)[1]))
 
 
-def build_features(model: Model, series: Series, memory: bool) -> Features:
-    """`memory` adds running means, which look further back than the history."""
+def build_features(model: Model, series: Series, memory: bool) -> dict[str, Tensor]:
+    """The fields of `Features`, on disk if they would take over half of the memory.
+
+    `memory` adds running means, which look further back than the history.
+    """
+    blocks = spans(series.places, 2 * block_length(len(series.times) * len(model.scaling["channels"])))
+    whole: dict[str, Tensor] = {}
+    for span in blocks:
+        part = vars(_features(model, series.at_places(span), model.arrays["climate"][:, span], memory))
+        part = {name: array for name, array in part.items() if array is not None}
+        if len(blocks) == 1:
+            return part
+        if not whole:
+            size = series.places * sum(array[0].nbytes for array in part.values())
+            if streams := size > spill.memory() / 2:
+                log.info(f"The inputs take {size / 1e9:,.1f} GB, so windows are read from the disk as they are needed.")
+            for name, array in part.items():
+                shape, dtype = (series.places, *array.shape[1:]), array.numpy().dtype
+                whole[name] = torch.from_numpy(spill.on_disk(shape, dtype) if streams else np.empty(shape, dtype))
+        for name, array in part.items():
+            whole[name][span] = array
+    return whole
+
+
+def _features(model: Model, series: Series, terms: np.ndarray, memory: bool) -> Features:
+    """`terms` are the climate of the series' places."""
     per_day, channels = steps_per_day(series.step), model.scaling["channels"]
     count, targets = len(channels), len(target_channels(model.targets))
     times = series.times[0] + np.arange(-model.history, len(series.times) + model.horizon) * series.step.to_numpy()
@@ -51,7 +80,7 @@ def build_features(model: Model, series: Series, memory: bool) -> Features:
     cycle = empty(targets if memory else 0)
     for index, (name, form) in enumerate(channels):
         scale = model.scaling["departure_scale"][index]
-        climate = torch.from_numpy(climate_at(times, model.arrays["climate"][index], per_day)).T.contiguous()
+        climate = torch.from_numpy(climate_at(times, terms[index], per_day)).T.contiguous()
         departure = torch.full_like(climate, math.nan)
         departure[:, rows] = torch.tensor(channel_values(series, (name, form), index < targets)).T
         departure = (departure - climate) / scale
@@ -74,7 +103,7 @@ def build_features(model: Model, series: Series, memory: bool) -> Features:
             for source in series.delays.keys() & {name, "temperature" if form == "depression" else name}:
                 own, other = torch.tensor(series.delays[source]).T.short(), delay[:, rows, index]
                 delay[:, rows, index] = torch.where((own > 0) & (other > 0), own.minimum(other), own + other)
-    typical = torch.from_numpy(model.arrays["climate"][:targets, :, 0].T[:, None].copy())
+    typical = torch.from_numpy(terms[:targets, :, 0].T[:, None].copy())
     scaled_climate = (climates - typical) / torch.tensor(model.scaling["departure_scale"][:targets])
     known = torch.cat([_sky(times, series, model), scaled_climate], -1)
     return Features(past, known, state, cycle, truth, climates, delay)

@@ -1,5 +1,8 @@
 """What is fitted before a network sees anything: channels, climates and scales."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from meteocli.data.persistence import steps_per_day
@@ -7,7 +10,7 @@ from meteocli.data.variables import describe
 from meteocli.forecast.channels import channel_values, choose_channels, target_channels
 from meteocli.forecast.climate import YEAR_HARMONICS, climate_at, fit_climate, years_seen
 from meteocli.forecast.model_file import Model
-from meteocli.forecast.series import Series
+from meteocli.forecast.series import Series, by_places, place_blocks
 
 
 def fit_scaling(model: Model, series: Series, rows: int) -> None:
@@ -18,7 +21,7 @@ def fit_scaling(model: Model, series: Series, rows: int) -> None:
     targets = len(target_channels(model.targets))
     climates, statistics = [], []
     for index, (name, form) in enumerate(channels):
-        values = channel_values(series, (name, form), index < targets)[:rows]
+        values = series.by_places(partial(channel_values, channel=(name, form), is_target=index < targets))[:rows]
         # From one year, an annual cycle would be that year's weather. Daily forecasts reach too far to do without.
         harmonics = np.clip(years_seen(times, values) - (per_day > 1), 0, YEAR_HARMONICS)
         if kept:
@@ -30,7 +33,7 @@ def fit_scaling(model: Model, series: Series, rows: int) -> None:
         if describe(name).resampling == "total":
             climate[:] = 0  # a dry hour is no departure from anything
         climates.append(climate)
-        departures = values - climate_at(times, climate, per_day)
+        departures = _departures(times, values, climate, per_day)
         statistics.append((_spread(departures), _mean(values), _spread(values)))
     model.arrays["climate"] = np.stack(climates)
     if not kept:
@@ -43,10 +46,17 @@ def fit_scaling(model: Model, series: Series, rows: int) -> None:
         }
 
 
-def _mean(values: np.ndarray) -> float:
-    return float(np.nansum(values, dtype=float) / max(1, np.count_nonzero(~np.isnan(values))))
+def _departures(times: np.ndarray, values: np.ndarray, climate: np.ndarray, per_day: int) -> np.ndarray:
+    return by_places(lambda span: values[:, span] - climate_at(times, climate[span], per_day), *values.shape)
+
+
+def _mean(values: np.ndarray, of: Callable[[np.ndarray], np.ndarray] = lambda part: part) -> float:
+    parts = (of(values[:, span]) for span in place_blocks(*values.shape))
+    total, count = np.sum([(np.nansum(part, dtype=float), np.count_nonzero(part == part)) for part in parts], axis=0)
+    return float(total / max(1, count))
 
 
 def _spread(values: np.ndarray) -> float:
-    spread = _mean((values - _mean(values)) ** 2) ** 0.5
+    mean = _mean(values)
+    spread = _mean(values, lambda part: (part - mean) ** 2) ** 0.5
     return spread if spread > 1e-12 else 1.0

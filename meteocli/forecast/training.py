@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_TIME_LIMIT = "2m"
 MAX_WINDOW_STEPS = 2_000
-MAX_VALUES = 400_000_000  # times × places × variables
+MAX_VALUES = 400_000_000  # times × places × variables, where the record cannot be streamed
 
 
 def train(
@@ -161,13 +161,13 @@ def new_model(
 def _load(model: Model, data: xr.Dataset, choose_variables: bool) -> Series:
     names = list(dict.fromkeys([*model.variables, *(weather_names(data) if choose_variables else ())]))
     size = len(names) * np.prod([data.sizes[dim] for dim in ("time", *place_dims(data))], dtype=float)
-    if size > MAX_VALUES:
+    if size > MAX_VALUES and (is_grid(data) or model.guidance):
         raise MeteoError(
-            f"Training on {size:,.0f} values is over the limit of {MAX_VALUES:,}.",
+            f"Training on {size:,.0f} values is over the limit of {MAX_VALUES:,} for a grid or with guidance.",
             "Ingest a shorter period (--from), a longer --step or fewer variables (--var).",
         )
     series = load_series(data, names, settled=True)
-    empty = [name for name, values in series.values.items() if np.isnan(values).all()]
+    empty = [name for name, values in series.values.items() if np.isnan(np.fmax.reduce(values, None))]
     if unobserved := [name for name in model.targets if name in empty]:
         raise MeteoError(
             f"There is no observation of {listing(unobserved)} to learn from.", "Check --test-from and --target."

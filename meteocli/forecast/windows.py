@@ -6,11 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from meteocli.data.blocks import block_length
 from meteocli.data.persistence import steps_per_day
 from meteocli.forecast.channels import from_vector, target_channels
+from meteocli.forecast.device import home_for
 from meteocli.forecast.features import bridge, build_features
 from meteocli.forecast.model_file import Model
-from meteocli.forecast.series import Series
+from meteocli.forecast.series import Series, place_blocks
 from meteocli.models.inputs import Batch, Shape
 
 _BASELINE_CASES = 40_000
@@ -31,10 +33,8 @@ class Windows:
     def __init__(self, model: Model, series: Series, device: torch.device, memory: bool = False) -> None:
         self.model, self.device = model, device
         features = build_features(model, series, memory)
-        self._rows = features.past.shape[1]
-        self._series = {
-            name: array.flatten(0, 1).to(device) for name, array in vars(features).items() if array is not None
-        }
+        self._rows, self._home = features["past"].shape[1], home_for(sum(a.nbytes for a in features.values()), device)
+        self._series = {name: array.flatten(0, 1).to(self._home) for name, array in features.items()}
         self._guidance = None
         if series.guidance is not None:
             self._guidance = [torch.from_numpy(part).to(device) for part in series.guidance.scaled(model, series)]
@@ -42,10 +42,10 @@ class Windows:
             history=model.history,
             horizon=model.horizon,
             per_day=steps_per_day(series.step),
-            channels=features.past.shape[-1],
-            targets=features.truth.shape[-1],
-            known=features.known.shape[-1],
-            state=features.state.shape[-1],
+            channels=features["past"].shape[-1],
+            targets=features["truth"].shape[-1],
+            known=features["known"].shape[-1],
+            state=features["state"].shape[-1],
             guidance=self._guidance[0].shape[-1] if self._guidance else 0,
             positions=np.stack([series.lat, series.lon], axis=1),
         )
@@ -165,7 +165,9 @@ class Windows:
 
     def _pick(self, name: str, cases: Cases, offsets: Tensor) -> Tensor:
         rows = self._flat(cases)[..., None] + offsets
-        return self._series[name].index_select(0, rows.flatten()).unflatten(0, rows.shape)
+        return (
+            self._series[name].index_select(0, rows.flatten().to(self._home)).to(self.device).unflatten(0, rows.shape)
+        )
 
     def _cut(self, name: str, cases: Cases, offset: int, length: int) -> Tensor:
         """`length` rows from `offset` after each issue, copied from an overlapping view of the series."""
@@ -173,7 +175,11 @@ class Windows:
         width = series.shape[1]
         every_window = series.as_strided((len(series) - length + 1, length * width), (width, 1))
         starts = self._flat(cases) + offset
-        return every_window.index_select(0, starts.flatten()).view(*starts.shape, length, width)
+        return (
+            every_window.index_select(0, starts.flatten().to(self._home))
+            .to(self.device)
+            .view(*starts.shape, length, width)
+        )
 
     def _hide_flagged(self, past: Tensor, delay: Tensor) -> None:
         """Bridge, in place, the values whose late flags were known by the issue time."""
@@ -182,6 +188,19 @@ class Windows:
         flagged = (delay > 0) & (delay <= age)
         touched = flagged.any(-1).any(-1)
         past[touched] = bridge(past[touched].masked_fill(flagged[touched], torch.nan).mT, history)[0].mT
+
+
+def listed(usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.nonzero`. Of a record in several blocks, a random share: about as many cases as a run can draw."""
+    blocks = place_blocks(*usable.shape)
+    if len(blocks) == 1:
+        return np.nonzero(usable)  # type: ignore[return-value]
+    rng, share = np.random.default_rng(0), min(1, 4 * block_length(1) / max(1, np.count_nonzero(usable)))
+    parts = []
+    for span in blocks:
+        rows, places = np.nonzero(usable[:, span] & (rng.random(usable[:, span].shape, np.float32) < share))
+        parts.append(rows * usable.shape[1] + span.start + places)
+    return np.divmod(np.sort(np.concatenate(parts)), usable.shape[1])
 
 
 def spread_evenly(cases: Cases, count: int) -> Cases:

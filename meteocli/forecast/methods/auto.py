@@ -29,7 +29,7 @@ from meteocli.forecast.model_file import Model
 from meteocli.forecast.scaling import fit_scaling
 from meteocli.forecast.series import Series
 from meteocli.forecast.tiles import make_tiles
-from meteocli.forecast.windows import Cases, Windows, spread_evenly
+from meteocli.forecast.windows import Cases, Windows, listed, spread_evenly
 from meteocli.models.options import AutoOptions
 
 log = logging.getLogger(__name__)
@@ -126,7 +126,7 @@ class Auto(TrainedNetwork):
         rows = torch.tensor(np.argsort(~usable, axis=1, kind="stable"), device=device)
         places = torch.tensor(tiles, device=device)
         per_member = max(options.batch // tiles.shape[1], _FEWEST_ISSUES_IN_A_STEP)
-        sample = spread_evenly(Cases(*torch.tensor(np.argwhere(training), device=device).T), 20_000)
+        sample = spread_evenly(Cases(*torch.tensor(np.stack(listed(training)), device=device)), 20_000)
         loss = EnsembleLoss(windows, self._rain_channel(), Cases(sample.issues, sample.places[:, None]))
 
         def next_loss(splits: int) -> Tensor:

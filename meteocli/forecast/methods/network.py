@@ -16,7 +16,7 @@ from meteocli.forecast.method import Forecast, Job, Method
 from meteocli.forecast.model_file import Model
 from meteocli.forecast.scaling import fit_scaling
 from meteocli.forecast.series import Series
-from meteocli.forecast.windows import Cases, Windows, spread_evenly
+from meteocli.forecast.windows import Cases, Windows, listed, spread_evenly
 from meteocli.models.inputs import Batch
 from meteocli.models.options import NetworkOptions
 from meteocli.models.station.options import FEW_CASES
@@ -137,12 +137,16 @@ class TrainedNetwork(Method):
 
     def usable(self, series: Series, first: int, end: int) -> np.ndarray:
         """As `row, place`: whether a target is observed there and ahead of it, with all leads before row `end`."""
-        observed, horizon = series.any_observed(self.model.targets), self.model.horizon
-        counts = observed.cumsum(0, dtype=np.int32)
-        usable = np.zeros_like(observed)
+        horizon = self.model.horizon
         rows = slice(max(0, first), max(0, end - horizon))
-        usable[rows] = observed[rows] & (counts[horizon:][rows] > counts[rows])
-        return usable
+
+        def usable_at(part: Series) -> np.ndarray:
+            observed = part.any_observed(self.model.targets)
+            counts, usable = observed.cumsum(0, dtype=np.int32), np.zeros_like(observed)
+            usable[rows] = observed[rows] & (counts[horizon:][rows] > counts[rows])
+            return usable
+
+        return series.by_places(usable_at)
 
     def _validation_size(self, network: nn.Module) -> int:
         """Long horizons and large networks are validated on fewer cases, or validating would take most of the time."""
@@ -151,7 +155,7 @@ class TrainedNetwork(Method):
         return int(np.clip(size, _VALIDATION_CASES.start, _VALIDATION_CASES.stop))
 
     def _cases(self, series: Series, first: int, end: int, device: torch.device, period: str) -> Cases:
-        issues, places = np.nonzero(self.usable(series, first, end))
+        issues, places = listed(self.usable(series, first, end))
         if len(issues) < 2:
             raise MeteoError(
                 f"The {period} period is too short for a history of {self.model.history} steps and a horizon of "
