@@ -47,7 +47,7 @@ def predict(
     from meteocli.data import read
     from meteocli.data.times import parse_zone
     from meteocli.errors import UsageError
-    from meteocli.models.zoo import ZOO
+    from meteocli.models.zoo import ZOO, find_entry
 
     parse_zone(tz or "UTC")
     only_table = output is None and not append and (table or sys.stdout.isatty())
@@ -59,8 +59,11 @@ def predict(
     if table and path == "-":
         raise UsageError("--table and the data cannot share standard output.", "Write the data with -o FILE.nc.")
     is_name = model.lower() in ZOO or not (model == "-" or Path(model).suffix or Path(model).exists())
+    chosen = model if is_name else forecast.read_model(model)
+    if source == "-" and not isinstance(chosen, str):
+        find_entry(chosen.name).load_method()  # imports PyTorch while the command before this one is still at work
     blocks = forecast.predict_blocks(
-        model if is_name else forecast.read_model(model),
+        chosen,
         read(source),
         at=at,
         start=start,

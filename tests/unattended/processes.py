@@ -17,9 +17,11 @@ _CONTEXT.set_forkserver_preload([*(f"meteocli.{name}" for name in _LIBRARY.split
 class Process:
     """It runs in `folder`. Its standard error goes to a pipe, which no limit on files cuts short."""
 
-    def __init__(self, line, folder, stdout=os.devnull, largest_file=None):
+    def __init__(self, line, folder, stdout=os.devnull, largest_file=None, most_memory=None):
         self._errors, theirs = _CONTEXT.Pipe(duplex=False)
-        self._process = _CONTEXT.Process(target=_run, args=(line, folder, stdout, theirs, largest_file), daemon=True)
+        self._process = _CONTEXT.Process(
+            target=_run, args=(line, folder, stdout, theirs, largest_file, most_memory), daemon=True
+        )
         self._process.start()
         theirs.close()
         self._errors.recv()
@@ -35,21 +37,21 @@ class Process:
         """The exit status, and what it printed on standard error."""
         self._process.join(seconds)
         self._process.kill()
-        with open(self._errors.fileno(), closefd=False) as errors:
+        with open(self._errors.fileno(), closefd=False, errors="replace") as errors:
             text = errors.read()
         assert not any(word in text for word in ("Traceback", "unexpectedly", "Exception ignored")), text
         return self._process.exitcode, text
 
 
-def run(line, folder, **options):
-    return Process(line, folder, **options).finish()
+def run(line, folder, seconds=60, **options):
+    return Process(line, folder, **options).finish(seconds)
 
 
 def litter(folder):
     return sorted(Path(folder).rglob(".meteocli-*"))
 
 
-def _run(line, folder, stdout, errors, largest_file):
+def _run(line, folder, stdout, errors, largest_file, most_memory):
     import tempfile
 
     from meteocli.cli import app
@@ -63,6 +65,9 @@ def _run(line, folder, stdout, errors, largest_file):
     os.dup2(errors.fileno(), 2)
     if largest_file:
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+    if most_memory and sys.platform == "linux":
+        mapped = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_DATA, (mapped + most_memory,) * 2)
     sys.argv, command = ["meteocli", *line.split()], app.run
     app.run = lambda arguments: errors.send("started") or command(arguments)
     main()

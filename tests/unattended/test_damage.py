@@ -1,0 +1,131 @@
+"""Every reader, given damaged and odd input: the right result or a clear error, soon, and in little memory."""
+
+import gzip
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+from meteocli.data import Blocks, read, write
+from meteocli.data.netcdf import write_netcdf
+from meteocli.forecast import predict, write_model
+from tests import weather
+from tests.forecast.tiny import tiny
+from tests.unattended.processes import run
+
+DATA = weather.stations(days=2, count=3).round(1)
+TABLE = DATA.swap_dims(station="station_id").to_dataframe()[["temperature", "dewpoint"]].reset_index()
+_JUNK = [
+    b"\0" * 8,
+    b"\xff" * 8,
+    b"\xff\xff\xff\x7f",
+    b'"',
+    b"\n",
+    b"\r",
+    b",",
+    b"[",
+    b"-",
+    b"9" * 30,
+    b"\xef\xbb\xbf",
+    b"nan",
+]
+_GRID = "grid obs.nc --var temperature --variogram linear:1,100,0 --to 2021-03-01T02:00"
+_SQUARE = "[[[4, 44], [9, 44], [9, 48], [4, 48], [4, 44]]]"
+
+
+def _zipped(path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(zipfile.ZipInfo("a.csv"), TABLE.to_csv(index=False), zipfile.ZIP_DEFLATED)
+
+
+def _terrain(path):
+    heights = weather.grid(days=1).isel(time=[0])[["temperature"]]
+    write(heights.rename(temperature="height"), path)
+
+
+# The file, how to make it, the command that reads it, and whether it has a checksum, so that no change can pass.
+READERS = {
+    "a.csv": (lambda path: TABLE.to_csv(path, index=False), "ingest a.csv", False),
+    "a.csv.gz": (lambda path: path.write_bytes(gzip.compress(TABLE.to_csv().encode(), mtime=0)), "ingest a.csv.gz", True),
+    "a.zip": (_zipped, "ingest a.zip", True),
+    "a.xlsx": (lambda path: TABLE.to_excel(path, index=False), "ingest a.xlsx", False),
+    "sites.csv": (lambda path: path.write_text("id,lat,lon\nS00,45,5\nS01,46,6\n"), "ingest obs.nc --stations sites.csv", False),
+    "a.nc": (lambda path: write(DATA, path), "qc a.nc", False),
+    "classic.nc": (lambda path: write_netcdf(Blocks.of(DATA), path, classic=True), "qc classic.nc", False),
+    "other.nc": (lambda path: write_netcdf(Blocks.of(DATA), path, classic=True), "ingest other.nc", False),
+    "f.nc": (lambda path: write(predict("last-value", DATA), path), "grid f.nc --shape 3x3 --variogram linear:1,9,0", False),
+    "dem.tif": (_terrain, f"{_GRID} --shape 3x3 --dem dem.tif", False),
+    "mask.geojson": (lambda path: path.write_text(f'{{"type": "Polygon", "coordinates": {_SQUARE}}}'), f"{_GRID} --shape 3x3 --mask mask.geojson", False),
+    "m.safetensors": (lambda path: write_model(tiny("climatology", DATA), path), "predict m.safetensors obs.nc", True),
+    "a.toml": (lambda path: path.write_text('threads = 1\n[qc]\nlast = "1d"\nskip = ["step"]\n[qc.temperature]\nmax = 45\n'), "qc obs.nc --settings a.toml", False),
+}  # fmt: skip
+
+
+def damaged(content, rng):
+    """Cut short, or with a few bytes changed, lost or added; half of the time near the start, where headers are."""
+    at, kind = int(rng.integers(len(content)) * rng.choice([1, 0.2])), rng.integers(5)
+    junk = _JUNK[rng.integers(len(_JUNK))]
+    middle, skipped = [
+        (b"", len(content)),
+        (bytes([content[at] ^ 1 << rng.integers(8)]), 1),
+        (junk, len(junk)),
+        (junk, 0),
+        (b"", 3),
+    ][kind]
+    return content[:at] + middle + content[at + skipped :]
+
+
+def check(name, folder, trials):
+    make, line, has_checksum = READERS[name]
+    write(DATA, folder / "obs.nc")
+    make(folder / name)
+    sound, out, rng = (folder / name).read_bytes(), folder / "out.nc", np.random.default_rng(0)
+    assert run(f"{line} -o out.nc", folder)[0] == 0
+    expected, refusals = read(out).load(), 0
+    for trial in range(trials):
+        (folder / name).write_bytes(damaged(sound, rng))
+        out.write_bytes(b"earlier")
+        status, said = run(f"{line} -o out.nc", folder, seconds=20, most_memory=2**30)
+        refusals += status > 0
+        assert status in (0, 1, 2), (trial, said)
+        assert "does not fit in memory" not in said, trial
+        if status:
+            assert ("Error: " in said, out.read_bytes()) == (True, b"earlier"), (trial, said)
+        elif has_checksum and "Warning" not in said:
+            xr.testing.assert_equal(read(out), expected)
+        elif name == "a.csv":  # the rows that were not touched are still right
+            found = read(out).swap_dims(station="station_id").load()
+            pairs = xr.align(found, expected.swap_dims(station="station_id"))
+            for variable in set(found) & set(expected):
+                assert (abs(pairs[0][variable] - pairs[1][variable]) > 0).sum() <= 2, (trial, said)
+    return refusals
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "classic.nc", "m.safetensors"])
+def test_a_few_damaged_files(name, tmp_path):
+    assert check(name, tmp_path, 4)
+
+
+@pytest.mark.external
+@pytest.mark.parametrize("name", READERS)
+def test_many_damaged_files(name, tmp_path):
+    assert check(name, tmp_path, int(os.environ.get("DAMAGE_TRIALS", 15)))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_table_is_read_the_same_however_it_is_saved(cli, seed):
+    rng = np.random.default_rng(seed)
+    table = TABLE.sample(frac=1, random_state=seed)[list(rng.permutation(TABLE.columns))]
+    separator, decimal = [(",", "."), (";", ","), ("\t", "."), (";", ".")][rng.integers(4)]
+    text = table.rename(columns={"temperature": "Temperature (°C)"}).to_csv(
+        index=False, sep=separator, decimal=decimal, quoting=int(rng.integers(3)),
+        lineterminator=str(rng.choice(["\n", "\r\n", "\r"])),
+        date_format=str(rng.choice(["%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%SZ", "%Y/%m/%d %H:%M:%S", "%Y%m%d%H%M"])),
+    )  # fmt: skip
+    content = (text + "\n" * int(rng.integers(3))).encode(str(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"])))
+    Path("a.csv").write_bytes(gzip.compress(content) if rng.random() < 0.3 else content)
+    cli("ingest", "a.csv", "--strict", "-o", "a.nc")
+    np.testing.assert_allclose(read("a.nc").sortby("station_id").temperature, DATA.temperature, atol=1e-5)
