@@ -120,7 +120,10 @@ def cluster(options):
     from tests.scaling.dask_cluster import dask_cluster
 
     make("archive.nc", options.stations, round(options.years * 8760))
-    lines = {"grid": "grid archive.nc --var temperature --shape 60x60 --variance", "qc": "qc archive.nc"}
+    lines = {
+        "grid": "grid archive.nc --var temperature --shape 60x60 --variance --to 2010-02-20",
+        "qc": "qc archive.nc",
+    }
     lines = {name: line for name, line in lines.items() if name in (options.only or lines)}
     os.environ["OMP_NUM_THREADS"] = "1"
 
