@@ -114,8 +114,10 @@ class Plain:
         states, forecasts = Zeros(frame.new_zeros(len(frame), self.width, *frame.shape[2:])), []
         for t in range(1, batch.frames.shape[1]):
             following = folded(batch.frames[:, t])
-            context = cat([folded(batch.context[:, t - 1]), following * (t >= history)], 1)
+            context = folded(batch.context[:, t - 1])
             x = self.gate(network.embed_frame, 0, frame) + self.gate(network.embed_context, 0, context)
+            if t >= history:
+                x = x + self.gate(network.embed_guess, 0, following)
             x_delta = network.embed_change and self.gate(network.embed_change, 0, (frame - before).abs())
             top = step(x, x_delta, states, t == 1)
             before, frame = frame, following

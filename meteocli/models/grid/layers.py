@@ -9,7 +9,10 @@ Size = tuple[int, int]
 
 
 def convolution(inputs: int, outputs: int, kernel: Size = (1, 1)) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, kernel, padding=(kernel[0] // 2, kernel[1] // 2))
+    """Its weights, like all frames here, have their channels last, or each call would reorder them."""
+    layer = nn.Conv2d(inputs, outputs, kernel, padding=(kernel[0] // 2, kernel[1] // 2))
+    layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
+    return layer
 
 
 def silent(layer: nn.Conv2d) -> nn.Conv2d:
@@ -24,12 +27,15 @@ def within(patch: int, shape: FrameShape) -> Size:
 
 
 def fold(frames: Tensor, patch: Size) -> Tensor:
-    """`frame, channel, y, x` with each patch moved into the channels. Zeros fill up those at the far edges."""
+    """`a, b, channel, y, x` as `a × b, channel, y, x`, with each patch moved into the channels.
+
+    Zeros fill up the patches at the far edges.
+    """
     high, wide = patch
-    padded = nn.functional.pad(frames, (0, -frames.shape[3] % wide, 0, -frames.shape[2] % high))
-    blocks = padded.unflatten(3, (-1, wide)).unflatten(2, (-1, high))
-    # Channels last, which is how processors of both kinds like their convolutions.
-    return blocks.permute(0, 2, 4, 1, 3, 5).flatten(3).contiguous().permute(0, 3, 1, 2)
+    if any(padding := (0, -frames.shape[4] % wide, 0, -frames.shape[3] % high)):
+        frames = nn.functional.pad(frames, padding)
+    blocks = frames.unflatten(4, (-1, wide)).unflatten(3, (-1, high)).permute(0, 1, 3, 5, 2, 4, 6)
+    return blocks.contiguous().flatten(4).flatten(0, 1).permute(0, 3, 1, 2)
 
 
 def unfold(folded: Tensor, patch: Size, size: torch.Size) -> Tensor:

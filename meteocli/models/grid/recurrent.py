@@ -20,7 +20,8 @@ class Recurrent(nn.Module):
         self.kernel = options.kernel if shape.rows > 1 else 1, options.kernel if shape.columns > 1 else 1
         area = self.patch[0] * self.patch[1]
         self.embed_frame = convolution(area * shape.targets, options.width)
-        self.embed_context = convolution(area * (shape.context + shape.targets), options.width)
+        self.embed_context = convolution(area * shape.context, options.width)
+        self.embed_guess = convolution(area * shape.targets, options.width)
         self.embed_change = convolution(area * shape.targets, options.width) if differences else None
         self.read_out = silent(convolution(options.width, area * shape.targets))
 
@@ -42,15 +43,16 @@ class Recurrent(nn.Module):
     def forward(self, batch: FrameBatch) -> Tensor:
         history, cases = self.shape.history, len(batch.frames)
         # Each step reads a frame, its context, and the first guess at the next frame.
-        guesses = torch.cat([torch.zeros_like(batch.frames[:, 1:history]), batch.frames[:, history:]], 1)
-        contexts = self.embed_context(self._folded(torch.cat([batch.context[:, :-1], guesses], 2))).split(cases)
-        frames = self._folded(batch.frames).split(cases)
+        folded, seen = self._folded(batch.frames), history * cases
+        contexts = self.embed_context(self._folded(batch.context[:, :-1])).split(cases)
+        guesses, frames = self.embed_guess(folded[seen:]).split(cases), folded.split(cases)
         taught = None if batch.taught is None else self._folded(batch.taught).split(cases)
         state, forecasts = self.start(torch.zeros_like(contexts[0])), []
         frame = before = frames[0]
         for index, context in enumerate(contexts, start=1):
             change = None if self.embed_change is None else self.embed_change((frame - before).abs())
-            top, state = self.step(self.embed_frame(frame) + context, change, state)
+            x = self.embed_frame(frame) + context
+            top, state = self.step(x if index < history else x + guesses[index - history], change, state)
             before, frame = frame, frames[index]
             if index >= history:
                 frame = frame + self.read_out(top)
@@ -62,4 +64,4 @@ class Recurrent(nn.Module):
         )
 
     def _folded(self, sequence: Tensor) -> Tensor:
-        return fold(sequence.transpose(0, 1).flatten(0, 1), self.patch)
+        return fold(sequence.transpose(0, 1), self.patch)

@@ -28,7 +28,7 @@ class SimVp(nn.Module):
 
     def forward(self, batch: FrameBatch) -> Tensor:
         history, cases = self.shape.history, len(batch.frames)
-        frames = fold(torch.cat([batch.frames, batch.context], 2).flatten(0, 1), self.patch)
+        frames = fold(torch.cat([batch.frames, batch.context], 2), self.patch)
         rows, columns = frames.shape[2:]
         # To an even size, and large enough that the norms have several values even in a batch of one.
         frames = nn.functional.pad(frames, (0, max(columns % 2, 4 - columns), 0, rows % 2))
