@@ -1,4 +1,8 @@
-"""Recurrent cells. All the gates that read the same sources share one convolution."""
+"""Recurrent cells. All the gates that read the same sources share one convolution.
+
+Each cell starts by passing its input on. From random weights alone, the input fades through the layers, and a
+short run ends before it finds its way.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -6,15 +10,26 @@ from torch import Tensor, nn
 from meteocli.models.grid.layers import Size, convolution
 
 _LARGEST_MEMORY = 50.0
+_RANDOM_GAIN = 0.3
 
 
-def _gates(inputs: int, width: int, kernel: Size, count: int, forget_bias: float = 1.0) -> nn.Conv2d:
-    """A convolution to `count` gates, the forget gate first."""
-    layer = convolution(inputs, count * width, kernel)
-    assert layer.bias is not None
-    nn.init.zeros_(layer.bias)
-    nn.init.constant_(layer.bias[:width], forget_bias)
+def _passing(layer: nn.Conv2d, width: int, output: int = 0, source: int = 0) -> nn.Conv2d:
+    """The layer, starting out as a copy of one source to one output."""
+    block = layer.weight.data.unflatten(1, (-1, width)).unflatten(0, (-1, width))[output, :, source]
+    block[..., block.shape[2] // 2, block.shape[3] // 2] += torch.eye(width)
     return layer
+
+
+def _gates(inputs: int, width: int, kernel: Size, count: int, kept: float = 1.0) -> nn.Conv2d:
+    """A convolution to f, i, g and perhaps o. At first, the channels are running means of the first source."""
+    layer = _passing(convolution(inputs, count * width, kernel, _RANDOM_GAIN), width, output=2)
+    assert layer.bias is not None
+    layer.bias.data[:width], layer.bias.data[width:] = (kept * torch.linspace(0.5, 0.95, width)).logit(), 0
+    return layer
+
+
+def _merge(width: int) -> nn.Conv2d:
+    return _passing(convolution(2 * width, width, gain=_RANDOM_GAIN), width)
 
 
 def _dense(gates: Tensor) -> Tensor:
@@ -50,12 +65,12 @@ class SpatioTemporalCell(nn.Module):
         super().__init__()
         self.width = width
         # DSTM's two forget gates add up, so together they start where a single one does.
-        forget_bias = -0.5 if differences else 1.0
-        self.temporal = _gates(2 * width, width, kernel, 4, forget_bias)  # f, i, g, o
+        kept = 0.5 if differences else 1.0
+        self.temporal = _gates(2 * width, width, kernel, 4, kept)  # f, i, g, o
         self.spatial = _gates(2 * width, width, kernel, 3)  # f', i', g'
-        self.differential = _gates(2 * width, width, kernel, 3, forget_bias) if differences else None
+        self.differential = _gates(2 * width, width, kernel, 3, kept) if differences else None
         self.show = convolution(2 * width, width, kernel)
-        self.merge = convolution(2 * width, width)
+        self.merge = _merge(width)
 
     def forward(
         self, x: Tensor, h: Tensor, c: Tensor, m: Tensor, change: Tensor | None = None
@@ -80,9 +95,9 @@ class MimCell(nn.Module):
         self.changing = ConvLstmCell(width, kernel)
         self.staying = ConvLstmCell(width, kernel)
         self.from_input = _gates(width, width, kernel, 4)  # f', i, g, o; C and M share i and g
-        self.from_hidden = _gates(width, width, kernel, 3, 0)  # i, g, o
-        self.from_memory = _gates(width, width, kernel, 4, 0)  # f', i', g', o
-        self.merge = convolution(2 * width, width)
+        self.from_hidden = convolution(width, 3 * width, kernel, _RANDOM_GAIN)  # i, g, o
+        self.from_memory = convolution(width, 4 * width, kernel, _RANDOM_GAIN)  # f', i', g', o
+        self.merge = _merge(width)
 
     def forward(self, x: Tensor, change: Tensor | None, state: list[Tensor], m: Tensor) -> tuple[list[Tensor], Tensor]:
         """`state` is H, C, D, N and S. There is no `change` at the first step."""
@@ -105,10 +120,10 @@ class InteractionRound(nn.Module):
 
     def __init__(self, width: int, kernel: Size, differences: bool) -> None:
         super().__init__()
-        self.updates = nn.ModuleList(convolution(2 * width, width, kernel) for _ in range(2 + differences))  # X, H, XΔ
-        for name, parameter in self.named_parameters():
-            if name.endswith("weight"):
-                nn.init.kaiming_normal_(parameter)  # or the input fades on its way through the rounds
+        self.updates = nn.ModuleList(  # of X, H and XΔ
+            _passing(convolution(2 * width, width, kernel, _RANDOM_GAIN / 2), width, source=itself)
+            for itself in (0, 1, 0)[: 2 + differences]
+        )
 
     def forward(self, x: Tensor, h: Tensor, change: Tensor | None) -> tuple[Tensor, Tensor, Tensor | None]:
         x = self.updates[0](torch.cat([x, h], 1)).relu()

@@ -8,10 +8,11 @@ from meteocli.models.grid.inputs import FrameShape
 Size = tuple[int, int]
 
 
-def convolution(inputs: int, outputs: int, kernel: Size = (1, 1)) -> nn.Conv2d:
-    """Its weights, like all frames here, have their channels last, or each call would reorder them."""
+def convolution(inputs: int, outputs: int, kernel: Size = (1, 1), gain: float = 3**-0.5) -> nn.Conv2d:
+    """At first, its outputs spread `gain` times as widely as its inputs."""
     layer = nn.Conv2d(inputs, outputs, kernel, padding=(kernel[0] // 2, kernel[1] // 2))
-    layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
+    # Channels last, like all frames here, or each call would reorder them.
+    layer.weight.data = (3**0.5 * gain * layer.weight.data).contiguous(memory_format=torch.channels_last)
     return layer
 
 

@@ -11,7 +11,7 @@ _SWITCH = ("on", "off")
 @dataclass(frozen=True)
 class GridOptions(NetworkOptions):
     weight_decay: float = option(0.1, "decoupled weight decay", 0, 100)
-    batch: int = option(8, "windows in a step", 1, 1_000_000)
+    batch: int = option(16, "windows in a step", 1, 1_000_000)
     patience: int = option(10, "validations without a gain before stopping", 1)
     loss: str = option("auto", "auto is mae, but mse for rain or one step", among=("auto", "mae", "mse", "mae+mse"))
     patch: int = option(3, "side of the blocks that are folded into channels", 1, 64)

@@ -19,7 +19,7 @@ class Recurrent(nn.Module):
         self.patch = within(options.patch, shape)
         self.kernel = options.kernel if shape.rows > 1 else 1, options.kernel if shape.columns > 1 else 1
         area = self.patch[0] * self.patch[1]
-        self.embed_frame = convolution(area * shape.targets, options.width)
+        self.embed_frame = convolution(area * shape.targets, options.width, gain=1.5)
         self.embed_context = convolution(area * shape.context, options.width)
         self.embed_guess = convolution(area * shape.targets, options.width)
         self.embed_change = convolution(area * shape.targets, options.width) if differences else None

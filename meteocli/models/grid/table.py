@@ -16,7 +16,8 @@ _METHOD = "grid_network:for_places"
 _WHOLE_RUN = {"coarsen": 1, "patch": 1, "weight_decay": 0, "patience": 1000, "first_guess": "climate"}
 # The ST-IDN paper gives all four recurrent models the same settings.
 _RECURRENT_PAPER = {
-    "paper": _WHOLE_RUN | {"layers": 4, "width": 64, "learning_rate": 1e-4, "loss": "mae+mse", "sampling": 0.625}
+    "paper": _WHOLE_RUN
+    | {"layers": 4, "width": 64, "batch": 8, "learning_rate": 1e-4, "loss": "mae+mse", "sampling": 0.625}
 }
 _SIMVP_PAPER = {"layers": 8, "width": 256, "expansion": 8, "frame_width": 32, "batch": 16, "learning_rate": 5e-3}
 _ON_STATIONS = {"batch": 64, "layers": 1, "width": 32, "patch": 4, "learning_rate": 5e-3}
