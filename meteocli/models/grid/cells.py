@@ -20,11 +20,17 @@ def _passing(layer: nn.Conv2d, width: int, output: int = 0, source: int = 0) -> 
     return layer
 
 
-def _gates(inputs: int, width: int, kernel: Size, count: int, kept: float = 1.0) -> nn.Conv2d:
+def _gates(inputs: int, width: int, kernel: Size, count: int) -> nn.Conv2d:
     """A convolution to f, i, g and perhaps o. At first, the channels are running means of the first source."""
     layer = _passing(convolution(inputs, count * width, kernel, _RANDOM_GAIN), width, output=2)
     assert layer.bias is not None
-    layer.bias.data[:width], layer.bias.data[width:] = (kept * torch.linspace(0.5, 0.95, width)).logit(), 0
+    layer.bias.data[:width], layer.bias.data[width:] = torch.linspace(0.5, 0.95, width).logit(), 0
+    return layer
+
+
+def _shut(layer: nn.Conv2d, width: int) -> nn.Conv2d:
+    assert layer.bias is not None
+    layer.bias.data[:width], layer.bias.data[width : 2 * width] = -5, -1  # f and i
     return layer
 
 
@@ -64,11 +70,12 @@ class SpatioTemporalCell(nn.Module):
     def __init__(self, width: int, kernel: Size, differences: bool = False) -> None:
         super().__init__()
         self.width = width
-        # DSTM's two forget gates add up, so together they start where a single one does.
-        kept = 0.5 if differences else 1.0
-        self.temporal = _gates(2 * width, width, kernel, 4, kept)  # f, i, g, o
+        self.temporal = _gates(2 * width, width, kernel, 4)  # f, i, g, o
         self.spatial = _gates(2 * width, width, kernel, 3)  # f', i', g'
-        self.differential = _gates(2 * width, width, kernel, 3, kept) if differences else None
+        # DSTM's two forget gates add up, and over 1 the memory grows until it saturates, so its path starts shut.
+        self.differential = (
+            _shut(convolution(2 * width, 3 * width, kernel, _RANDOM_GAIN), width) if differences else None
+        )
         self.show = convolution(2 * width, width, kernel)
         self.merge = _merge(width)
 
