@@ -49,7 +49,9 @@ def build(name: str, size: str, device: torch.device) -> tuple:
     return network, options, FrameBatch(*parts)
 
 
-def stepper(forward: Callable, holder: torch.nn.Module, optimiser: torch.optim.Optimizer, batch: FrameBatch) -> Callable:
+def stepper(
+    forward: Callable, holder: torch.nn.Module, optimiser: torch.optim.Optimizer, batch: FrameBatch
+) -> Callable:
     def next_loss(parts: int) -> torch.Tensor:
         frames, context = (part[: WINDOWS // parts] for part in batch[:2])
         return (forward(FrameBatch(frames, context)) - frames[:, :FRAMES]).abs().mean()
@@ -83,11 +85,9 @@ def plain(name: str, size: str, device: torch.device) -> float:
 
 def report(name: str, size: str, device: torch.device, compiled: bool = False) -> None:
     reference = plain(name, size, device)
-    sides = {"float32": ours(name, size, device, bfloat16=False)}
-    if has_fast_bfloat16(device):
-        sides["bfloat16"] = ours(name, size, device)
-    if compiled:
-        sides["compiled"] = ours(name, size, device, compiled=True)
+    sides = {"compiled" if compiled else "ours": ours(name, size, device, compiled)}
+    if has_fast_bfloat16(device) and not compiled:
+        sides["ours in float32"] = ours(name, size, device, bfloat16=False)
     figures = ", ".join(f"{side} {1000 * own:.0f} ms ({reference / own:.1f}×)" for side, own in sides.items())
     print(f"{name}, {size}: plain {1000 * reference:.0f} ms, {figures}", flush=True)
 

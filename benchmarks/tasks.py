@@ -27,6 +27,11 @@ RECIPES = {
     "ozone": "ingest {data}/beijing_ozone/summers_2014_2017.zip --stations {data}/beijing_ozone/stations.csv "
     "--var ozone --tz Asia/Shanghai --step 3h",
     "ozone-grid": "grid ozone.nc --shape 81x81 --fit-until 2016-01-01",
+    # The fitted variogram's nugget smooths the map, which then misses the stations; this one passes through them.
+    "ozone-exact-grid": "grid ozone.nc --shape 81x81 --variogram linear:1,1,0",
+    "north-china": "ingest {data}/north_china_ozone/o3_hourly_2022.csv.gz --var ozone --tz Asia/Shanghai --step 3h "
+    "--stations {data}/north_china_ozone/stations.csv",
+    "north-china-grid": "grid north-china.nc --shape 81x81 --fit-until 2022-08-01",
     "era5": "ingest {data}/era5/t2m_uk_2019_03.nc",
     "seoul": "ingest {data}/seoul/*.gz --var 'Present_*' --map Present_Tmax=temperature_max "
     "--map Present_Tmin=temperature_min",
@@ -59,6 +64,8 @@ TASKS = {
     "china-14d": Task("china", "30d", "14d", "2001-01-01", "2007-01-01"),
     "ozone-72h": Task("ozone", "72h", "72h", "2016-01-01", "2017-01-01", ("ozone",)),
     "ozone-72h-grid": Task("ozone-grid", "72h", "72h", "2016-01-01", "2017-01-01", ("ozone",), truth="ozone"),
+    "ozone-72h-exact-grid": Task("ozone-exact-grid", "72h", "72h", "2016-01-01", "2017-01-01", ("ozone",), "ozone"),
+    "north-china-72h": Task("north-china-grid", "72h", "72h", "2022-08-01", "2022-09-01", ("ozone",), "north-china"),
     "era5-12h": Task("era5", "24h", "12h", "2019-03-22", "2019-03-26"),
     "seoul-guidance": Task(
         "seoul", "1d", "1d", "2016-01-01", "2017-01-01", ("temperature_max", "temperature_min"), "seoul-next", "ldaps"
@@ -87,7 +94,7 @@ def prepared(name: str, data: Path, work: Path) -> Path:
     path = work / f"{name}.nc"
     if not path.exists():
         if name.endswith("-grid"):
-            prepared(name.removesuffix("-grid"), data, work)
+            prepared(RECIPES[name].split()[1].removesuffix(".nc"), data, work)
         meteocli(f"{RECIPES[name].format(data=shlex.quote(str(data)))} -o {path.name}", work)
     return path
 

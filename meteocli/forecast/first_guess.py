@@ -5,6 +5,8 @@ wind will bring; and the mean over the grid, which fades at another pace than lo
 weights that follow the time of day, and the more so where the daily cycle is large.
 """
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -16,7 +18,11 @@ _FITTED_CELLS = 48
 _VALUES_AT_ONCE = 300_000
 _PENALTIES = (0.001, 0.003, 0.01, 0.03, 0.1, 1)
 _BLURS = (1.5, 4.5)  # standard deviations, in cells
+_SPELL_DAYS = 10
+_SPELL_WEIGHT = 0.7
+_PERSISTENCE_SHARE = 0.25
 _OWN, _AROUND, _CLOCK = 9, 4 * len(_BLURS), 3
+_SAME_TIME, _NOW, _A_DAY_AGO = 0, 5, 7  # among a cell's own predictors
 _TERMS = (1 + _CLOCK) * (_OWN + _AROUND) + _OWN
 
 
@@ -56,8 +62,23 @@ class FirstGuess:
         self._adopt(_solved(*sums, penalty))
         return penalty
 
-    def refit(self, issues: Tensor, penalty: float) -> None:
-        self._adopt(_solved(*self._sums(issues), penalty))
+    def refit(self, issues: Tensor, penalty: float, hedge: float = 0) -> None:
+        """A `hedge` from 0 to 1 prepares for weather that a record of a few weeks has not seen.
+
+        Such a record's climate is one kind of weather, and the regression learns to return to it. So it also learns
+        from made-up spells with a larger or smaller daily cycle, and it is blended with damped persistence.
+        """
+        frames, (normal, moments) = self.frames, self._sums(issues)
+        days = torch.arange(len(frames.past), device=frames.device).view(-1, 1, 1, 1) / frames.per_day
+        for wave in (torch.sin, torch.cos) if hedge else ():
+            spells = frames.with_weather(frames.swing() * wave(math.pi * days / _SPELL_DAYS))
+            more_normal, more_moments = (hedge * _SPELL_WEIGHT * part for part in FirstGuess(spells)._sums(issues))
+            normal, moments = normal + more_normal, moments + more_moments
+        # Yesterday, plus today's departure from it, which fades within half a day.
+        damped = torch.zeros_like(moments)
+        fading = torch.exp(-2 * torch.arange(1, len(damped) + 1) / frames.per_day).view(-1, 1, 1)
+        damped[:, :, _SAME_TIME], damped[:, :, _NOW], damped[:, :, _A_DAY_AGO] = 1, fading, -fading
+        self._adopt(_solved(normal, moments, penalty).lerp(damped, hedge * _PERSISTENCE_SHARE))
 
     def _adopt(self, weights: Tensor) -> None:
         self.frames.model.arrays["first_guess"] = weights[..., 0].float().numpy()

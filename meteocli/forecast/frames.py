@@ -1,5 +1,6 @@
 """A grid's record as whole frames on the device, from which windows are cut."""
 
+import copy
 import math
 
 import numpy as np
@@ -107,6 +108,19 @@ class Frames:
     def ahead(self, issues: Tensor) -> Tensor:
         """What came, as `case, lead, target, y, x`, with NaN where nothing was observed."""
         return self.truth[self.rows(issues)[:, None] + self._steps[self.model.history :]]
+
+    def with_weather(self, departures: Tensor) -> "Frames":
+        """These frames with made-up departures of the targets, for all rows."""
+        other = copy.copy(self)
+        other.past, other.truth = departures * self.reporting, departures.masked_fill(self.truth.isnan(), math.nan)
+        by_cell = other.truth.movedim(0, -1)
+        other.cycles = [running_mean(by_cell, days, stride=self.per_day).movedim(-1, 0) for days in _HALF_LIVES]
+        return other
+
+    def swing(self) -> Tensor:
+        """How far each target's climate stands above its mean, scaled like a departure."""
+        ratios = np.divide(self.model.scaling["level_scale"], self.model.scaling["departure_scale"], dtype=np.float32)
+        return self._known[:, 1:] * torch.tensor(ratios[: self.targets, None, None], device=self.device)
 
     def _fill(self, series: Series, channel: int) -> None:
         departures = torch.full((len(self.past), *self.size), math.nan)

@@ -7,6 +7,8 @@ import torch
 from torch import cat, sigmoid, tanh
 from torch.nn.functional import conv2d, pad, pixel_shuffle, pixel_unshuffle, relu
 
+from meteocli.models.grid.recurrent import READ_OUT_GAIN
+
 
 class Plain:
     def __init__(self, name, network):
@@ -122,7 +124,7 @@ class Plain:
             top = step(x, x_delta, states, t == 1)
             before, frame = frame, following
             if t >= history:
-                frame = following + self.gate(network.read_out, 0, top, size=frame.shape[1])
+                frame = following + READ_OUT_GAIN * self.gate(network.read_out, 0, top, size=frame.shape[1])
                 forecasts.append(pixel_shuffle(frame, patch)[..., :rows, :columns])
         return torch.stack(forecasts, 1)
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import torch
 from scipy.ndimage import gaussian_filter
+from scipy.signal import lfilter
 
 from meteocli.data import new_grid, read, write
 from meteocli.errors import MeteoError
@@ -93,6 +94,20 @@ def test_summers_give_a_season_and_no_window_joins_them():
     in_winter = data.copy(deep=True)
     in_winter.ozone.loc["2021-01"] = 55
     assert 45 < predict(model, in_winter, at="2021-01-31").ozone.mean() < 65  # the wave alone would fall to 20
+
+
+def test_a_short_record_is_ready_for_a_spell_with_a_larger_daily_cycle(monkeypatch):
+    hours = np.arange(30 * 24)[:, None, None]
+    slow = lfilter([0.4], [1, -0.9], np.random.default_rng(0).normal(size=(len(hours), 4, 4)), axis=0)
+    data = as_grid(temperature=slow + np.where(hours < 24 * 24, 2, 5) * np.sin(2 * np.pi * hours / 24))
+
+    def error_in_the_spell():
+        model = tiny("simvp", data, test_from="2021-03-25", steps=1)
+        return mae(predict(model, data, start="2021-03-27"), data)
+
+    hedged = error_in_the_spell()
+    monkeypatch.setattr(grid_network, "_HEDGED_DAYS", (1, 2))
+    assert hedged < 0.7 * error_in_the_spell()
 
 
 def test_a_direction_is_forecast_round_north_beside_another_target():

@@ -34,6 +34,8 @@ from meteocli.models.grid.options import GridOptions
 from meteocli.models.grid.recurrent import Recurrent
 
 _VALUES_AT_ONCE = 1_000_000  # windows × steps × cells, outside training
+_HEDGED_DAYS = (30, 120)  # of training record: the first guess is hedged fully up to the one, and not from the other
+_HEDGE_COST = 1.1  # the most by which it may raise the validation error
 _TAUGHT_SHARE = 0.2  # of scheduled sampling's length, in which every frame is true
 
 
@@ -61,21 +63,27 @@ class GridNetwork(TrainedNetwork):
             model.options = replace(self.options, coarsen=choose_coarsening(model, series, job.valid_row))
         guess = FirstGuess(Frames(model, series, device, self.options.coarsen))
         shrinkage = guess.fit(training, validation) if self.options.first_guess == "regression" else None
-        if self.options.refit == "on":
-            job.budget.reserve += 1.5 * (job.budget.elapsed() - began)
+        hedge = float(np.interp(len(training) / guess.frames.per_day, _HEDGED_DAYS, (1, 0)))
+        later_fits = (hedge > 0) + (self.options.refit == "on")
+        job.budget.reserve += 1.5 * later_fits * (job.budget.elapsed() - began)
         with seeded(job.seed, device):
             network = self.build(cast(Windows, guess.frames))
             validation = self._train(network, guess, training, validation, job.budget)
         self.keep(network.eval())
+        if shrinkage is not None and hedge:  # only now, or the network would learn to undo it
+            limit = _HEDGE_COST * self._errors(network, guess, validation).abs().nanmean()
+            guess.refit(training, shrinkage, hedge)
+            if self._errors(network, guess, validation).abs().nanmean() > limit:
+                guess.refit(training, shrinkage, hedge := 0)
         if self.options.ranges == "on":
-            self._fit_ranges(network, guess, validation)
+            self._fit_ranges(self._errors(network, guess, validation))
         if self.options.refit == "on":
             del guess
             if job.earlier is None:
                 self._refit_climate(series)
             if shrinkage is not None:
                 everything = self._issues(series, model.history - 1, end, device, "training")
-                FirstGuess(Frames(model, series, device, self.options.coarsen, True)).refit(everything, shrinkage)
+                FirstGuess(Frames(model, series, device, self.options.coarsen)).refit(everything, shrinkage, hedge)
         return model
 
     def forecast(self, series: Series, issues: np.ndarray) -> Forecast:
@@ -130,10 +138,12 @@ class GridNetwork(TrainedNetwork):
         return validation
 
     @torch.inference_mode()
-    def _fit_ranges(self, network: nn.Module, guess: FirstGuess, issues: Tensor) -> None:
-        """A range is each cell's usual error, stretched for each lead to the quantiles of the validation errors."""
+    def _errors(self, network: nn.Module, guess: FirstGuess, issues: Tensor) -> Tensor:
         frames, parts = guess.frames, issues.split(self._at_once(guess.frames))
-        errors = torch.cat([(frames.ahead(part) - network(frames.batch(part, guess(part)))).cpu() for part in parts])
+        return torch.cat([(frames.ahead(part) - network(frames.batch(part, guess(part)))).cpu() for part in parts])
+
+    def _fit_ranges(self, errors: Tensor) -> None:
+        """A range is each cell's usual error, stretched for each lead to the quantiles of the validation errors."""
         usual = errors.abs().nanmean((0, 1))
         usual = torch.where(usual.isnan(), usual.nanmean((1, 2), keepdim=True), usual).nan_to_num(1).clamp(min=1e-3)
         stretched = (errors / usual).movedim(0, 2).flatten(2)

@@ -28,6 +28,7 @@ class GridOptions(NetworkOptions):
 
 @dataclass(frozen=True)
 class RecurrentOptions(GridOptions):
+    learning_rate: float = option(1e-3, "peak learning rate", 1e-8, 1)
     layers: int = option(2, "stacked cells", 1, 16)
     width: int = option(16, "channels of a hidden state", 1, 1024)
     kernel: int = option(3, "side of the convolutions; odd", 1, 15)

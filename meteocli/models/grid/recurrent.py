@@ -9,6 +9,9 @@ from meteocli.models.grid.inputs import FrameBatch, FrameShape
 from meteocli.models.grid.layers import convolution, fold, silent, unfold, within
 from meteocli.models.grid.options import RecurrentOptions
 
+# The read-out starts at zero, and has to learn faster than the cells can without saturating.
+READ_OUT_GAIN = 4
+
 
 class Recurrent(nn.Module):
     """A subclass gives `start` and `step`. States are passed along, and never kept on the module."""
@@ -55,7 +58,7 @@ class Recurrent(nn.Module):
             top, state = self.step(x if index < history else x + guesses[index - history], change, state)
             before, frame = frame, frames[index]
             if index >= history:
-                frame = frame + self.read_out(top)
+                frame = frame.add(self.read_out(top), alpha=READ_OUT_GAIN)
                 forecasts.append(frame)
                 if taught is not None:
                     frame = torch.where(taught[index - history].isnan(), frame, taught[index - history])

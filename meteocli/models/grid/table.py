@@ -20,7 +20,7 @@ _RECURRENT_PAPER = {
     | {"layers": 4, "width": 64, "batch": 8, "learning_rate": 1e-4, "loss": "mae+mse", "sampling": 0.625}
 }
 _SIMVP_PAPER = {"layers": 8, "width": 256, "expansion": 8, "frame_width": 32, "batch": 16, "learning_rate": 5e-3}
-_ON_STATIONS = {"batch": 64, "layers": 1, "width": 32, "patch": 4, "learning_rate": 5e-3}
+_ON_STATIONS = {"batch": 64, "layers": 1, "width": 32, "patch": 4, "learning_rate": 3e-3}
 
 GRID_MODELS = (
     GridEntry(
