@@ -193,7 +193,7 @@ class GridNetwork(TrainedNetwork):
     def _issues(self, series: Series, first: int, end: int, device: torch.device, period: str) -> Tensor:
         """Rows at which any cell is observed, with more observed within the horizon."""
         anywhere = np.where(series.any_observed(self.model.targets).any(1, keepdims=True), 0, np.nan)
-        as_one_place = replace(series, values=dict.fromkeys(self.model.targets, anywhere))
+        as_one_place = replace(series.at_places(slice(1)), values=dict.fromkeys(self.model.targets, anywhere))
         return self._cases(as_one_place, first, end, device, period).issues
 
     def _at_once(self, frames: Frames) -> int:
