@@ -53,7 +53,8 @@ def test_a_network_learns_what_another_variable_tells_of_the_next_cell(name):
     assert mae(predict(model, data, start="2021-03-19").isel(inside), data.isel(inside), "ozone") < 0.4  # else 0.8
 
 
-def test_the_sea_stays_empty_and_does_not_colour_the_coast():
+def test_the_sea_stays_empty_and_does_not_colour_the_coast(monkeypatch):
+    monkeypatch.setattr("meteocli.data.blocks.BLOCK_VALUES", 15_000)  # as a large grid is cut up
     values = 10 + drifting(300, (30, 33), smoothness=12)
     values[:, :14, :11] = values[100:104] = np.nan
     data = as_grid(temperature=values)
