@@ -1,15 +1,19 @@
 """The contract of every model, put to the grid networks on a grid."""
 
 import functools
+import importlib.util
 
 import numpy as np
 import pytest
 
 from meteocli.data import new_grid
 from tests import weather
-from tests.forecast import test_contract as contract
 from tests.forecast.tiny import ON_GRIDS, tiny
 
+# A copy of its own, as the module keeps what it has made from its stations.
+SOURCE = importlib.util.find_spec("tests.forecast.test_contract")
+contract = importlib.util.module_from_spec(SOURCE)
+SOURCE.loader.exec_module(contract)
 STATIONS = weather.stations
 # The recurrent models differ in their cells alone, so two models stand for all in the slower checks.
 BOTH_KINDS = ["st-idn", "simvp"]
