@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 
 from meteocli.data.persistence import steps_per_day
+from meteocli.data.times import DAY
 from meteocli.data.variables import describe
-from meteocli.forecast.channels import channel_values, choose_channels, target_channels
+from meteocli.forecast.channels import Channel, channel_values, choose_channels, target_channels
 from meteocli.forecast.climate import YEAR_HARMONICS, climate_at, fit_climate, years_seen
 from meteocli.forecast.model_file import Model
 from meteocli.forecast.series import Series, by_places, place_blocks
@@ -37,17 +38,24 @@ def fit_scaling(model: Model, series: Series, rows: int) -> None:
         statistics.append((_spread(departures), _mean(values), _spread(values)))
     model.arrays["climate"] = np.stack(climates)
     if not kept:
+        # Under a year says nothing of the season to come, unless a weather model does.
+        is_short = len(times) * series.step < 365 * DAY and not model.guidance
         departure_scale, level_mean, level_scale = map(list, zip(*statistics, strict=True))
         model.scaling = {
             "channels": [list(channel) for channel in channels],
             "departure_scale": departure_scale,
             "level_mean": level_mean,
             "level_scale": level_scale,
+            "anchored": [is_short and _moves_with_the_season(channel) for channel in channels],
         }
 
 
 def _departures(times: np.ndarray, values: np.ndarray, climate: np.ndarray, per_day: int) -> np.ndarray:
     return by_places(lambda span: values[:, span] - climate_at(times, climate[span], per_day), *values.shape)
+
+
+def _moves_with_the_season(channel: Channel) -> bool:
+    return channel[1] == "plain" and describe(channel[0]).resampling != "total"
 
 
 def _mean(values: np.ndarray, of: Callable[[np.ndarray], np.ndarray] = lambda part: part) -> float:

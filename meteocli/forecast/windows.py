@@ -55,9 +55,26 @@ class Windows:
         back = [-per_day, *(lead % per_day + 1 - per_day for lead in range(model.horizon))]
         self._same_time_of_day = torch.tensor(back, device=device).clamp(min=-model.history)
         self._known_before = min(model.history, per_day // 8 + 1) if memory else model.history
+        anchored = model.scaling["anchored"]
+        self._anchored = torch.tensor(anchored, device=device).float() if any(anchored) else None
         self._adopt_baseline()
 
     def batch(self, cases: Cases) -> Batch:
+        return self.anchored(self.from_climate(cases))
+
+    def anchored(self, batch: Batch) -> Batch:
+        """Departures from the history's own mean, where the record was too short to give a climate to return to."""
+        if self._anchored is None:
+            return batch
+        anchor, state = (
+            batch.past.mean(2, keepdim=True) * self._anchored,
+            batch.state.unflatten(2, (-1, self.shape.channels)),
+        )
+        state = torch.cat([state[:, :, :1], state[:, :, 1:2] * (1 - self._anchored), state[:, :, 2:] - anchor], 2)
+        cycle = batch.cycle - anchor[..., : batch.cycle.shape[-1]]
+        return batch._replace(past=batch.past - anchor, state=state.flatten(2), cycle=cycle, anchor=anchor)
+
+    def from_climate(self, cases: Cases) -> Batch:
         history, horizon = self.shape.history, self.shape.horizon
         past = self._cut("past", cases, 1 - history, history)
         state = self._cut("state", cases, 0, 1)[:, :, 0]
@@ -70,7 +87,7 @@ class Windows:
             guidance = values[cells[cases.issues][:, None], cases.places[..., None]]
         known = self._cut("known", cases, 1 - self._known_before, self._known_before + horizon)
         reporting = (state[..., : self.shape.targets].amin(-1) < 1).float()
-        return Batch(past, known, state, cycle, guidance, reporting, cases.places)
+        return Batch(past, known, state, cycle, guidance, reporting, cases.places, torch.zeros_like(past[:, :, :1]))
 
     def truth(self, cases: Cases) -> Tensor:
         """The targets' scaled departures, `case, place, lead, target`, with NaN where nothing was observed."""
@@ -86,7 +103,7 @@ class Windows:
         return (self.truth(cases) - self.baseline(batch)) / self.error
 
     def baseline(self, batch: Batch) -> Tensor:
-        own = (self._predictors(batch) * self._weights).sum(-1)
+        own = (self._predictors(batch) * self._weights).sum(-1) + batch.anchor[..., : self.shape.targets]
         if not self._guidance:
             return own
         with torch.autocast(own.device.type, enabled=False):
@@ -109,7 +126,8 @@ class Windows:
             1, min(_BASELINE_CASES, 4_000_000 // (self.shape.history + self.shape.horizon)) // cases.places.shape[1]
         )
         cases = spread_evenly(cases, wanted)
-        batch, truth = self.batch(cases), self.truth(cases).flatten(0, 1).cpu().double()
+        batch = self.batch(cases)
+        truth = (self.truth(cases) - batch.anchor[..., : self.shape.targets]).flatten(0, 1).cpu().double()
         present = ~truth.isnan()
         x, y = self._predictors(batch).flatten(0, 1).cpu().double() * present[..., None], truth.nan_to_num()
         normal = torch.einsum("nhki,nhkj->hkij", x, x) + torch.eye(x.shape[-1])

@@ -19,6 +19,7 @@ class Batch(NamedTuple):
     guidance: Tensor  # lead from 0, channel: a weather model's forecasts, then whether there is one; may be empty
     reporting: Tensor  # 1 where the place has observed a target within the history
     place: Tensor  # each place's index
+    anchor: Tensor  # 1, channel: what has been taken out of the departures; 0 unless the model knows under a year
 
     def weather(self) -> Tensor:
         """Each step's departures, then their changes since the step before."""

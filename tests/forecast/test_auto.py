@@ -87,6 +87,14 @@ def test_rare_rain_that_can_be_foreseen_keeps_its_network():
     assert mae(f, data, "precipitation") < 0.5 * rain.mean()
 
 
+@pytest.mark.parametrize("name", ["auto", "linear"])
+def test_a_short_record_does_not_pull_a_new_season_back_to_the_old(name):
+    data, _ = usual()
+    model = tiny(name, data, test_from=TEST_FROM, steps=40)
+    later = data.assign(temperature=data.temperature - 3, dewpoint=data.dewpoint - 3)
+    np.testing.assert_allclose(predict(model, later).temperature, predict(model, data).temperature - 3, atol=0.15)
+
+
 def test_with_too_little_data_it_becomes_a_baseline_and_says_so(caplog):
     data = weather.stations(days=3)
     model = train("auto", data, steps=10)

@@ -87,4 +87,6 @@ def test_it_runs_on_the_meta_device_and_in_bfloat16(name):
 def test_the_cost_of_a_window_is_that_of_its_convolutions():
     network, batch = network_and_batch("convlstm", FrameShape(3, 3, 1, 2, 40, 60), cases=1, layers=1, patch=1)
     gates, embeddings, guess_and_read_out = 8 * 4 * 4 * 9, 4 * (1 + 2), 8
-    assert cost_of(network, batch).products == pytest.approx(40 * 60 * (5 * (gates + embeddings) + 3 * guess_and_read_out))
+    assert cost_of(network, batch).products == pytest.approx(
+        40 * 60 * (5 * (gates + embeddings) + 3 * guess_and_read_out)
+    )

@@ -35,7 +35,7 @@ class Additive(TrainedNetwork):
         batch = windows.batch(cases)
         seasonal, *trends = network.components(batch) * windows.error * windows.scale
         usual = windows.climate_before(cases).mean(2, keepdim=True)
-        departure = batch.past[..., : windows.shape.targets].mean(2, keepdim=True)
+        departure = (batch.past.mean(2, keepdim=True) + batch.anchor)[..., : windows.shape.targets]
         mean = usual + departure * windows.scale
         seasonal = seasonal + windows.in_units(torch.zeros_like(seasonal), cases) - usual
         trends[0] = trends[0] + (windows.baseline(batch) - departure) * windows.scale

@@ -59,7 +59,7 @@ class Arima(TrainedNetwork):
         network.weights[-1], network.means[-1] = network.weights[:done].mean(0), network.means[:done].mean(0)
 
     def restored(self, network: nn.Module, windows: Windows, cases: Cases) -> Tensor:
-        return windows.in_units(self.run(network, windows, cases)[0], cases)
+        return windows.in_units(network(windows.from_climate(cases)), cases)
 
     def _departures(self, windows: Windows, place: int, end: int) -> list[np.ndarray]:
         """Each target channel's training series. Short gaps are bridged, as in a forecast, and long ones cut out."""

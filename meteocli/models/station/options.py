@@ -15,7 +15,7 @@ def _switch(about: str) -> Any:
 
 @dataclass(frozen=True)
 class LinearOptions(Options):
-    penalty: float = option(1e-4, "ridge penalty, for each training case, on standardised inputs", 1e-8)
+    penalty: float = option(1e-4, "least ridge penalty for each training case; validation may raise it", 1e-8)
     cases: int = option(200_000, "most training cases to use", 100)
 
 
