@@ -101,7 +101,7 @@ def memory(options):
     make("day.nc", options.stations, 24, hours)
     lines = {
         "qc": "qc archive.nc --fill linear -o out.nc" if options.fill else "qc archive.nc -o out.nc",
-        "grid": "grid archive.nc --var temperature --shape 40x40 -o out.nc",
+        "grid": "grid archive.nc --var temperature --bbox 18,28,22,32 --shape 40x40 -o out.nc",
         "predict": f"predict persistence archive.nc --from {START} --every 1d -o forecasts.nc",
         "evaluate": "evaluate forecasts.nc --obs archive.nc",
         "info": "info archive.nc",
@@ -121,7 +121,7 @@ def cluster(options):
 
     make("archive.nc", options.stations, round(options.years * 8760))
     lines = {
-        "grid": "grid archive.nc --var temperature --shape 60x60 --variance --to 2010-02-20",
+        "grid": "grid archive.nc --var temperature --shape 60x60 --variance --to 2010-03-15",
         "qc": "qc archive.nc",
     }
     lines = {name: line for name, line in lines.items() if name in (options.only or lines)}
@@ -137,7 +137,6 @@ def cluster(options):
             report("in one process", options.ending)
             continue
         with dask_cluster(Path.cwd(), workers) as (address, _):
-            measure(f"{METEOCLI} qc archive.nc --last 1d -o warm.zarr --scheduler {address}")
             report(f"{workers} workers", options.ending, f"--scheduler {address}")
 
 

@@ -48,18 +48,16 @@ def connect(address: str, folder: Path | str = ".") -> Iterator[None]:
 
 
 class _Cluster(Workers):
-    is_remote = True
-
     def __init__(self, client: Any, shared: Path) -> None:
         self._client, self._shared = client, shared
-        self._threads = self._wait_for_threads()
+        self.threads = self._wait_for_threads()
         for worker, problem in client.run(_inspection(shared)).items():
             if problem:
                 raise MeteoError(
                     f"The worker at {worker} {problem}.",
                     "Run workers as this user, with this meteocli, and keep the files on a disk that they share.",
                 )
-        log.debug(f"The cluster has {self._threads} threads.")
+        log.debug(f"The cluster has {self.threads} threads.")
 
     def each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         with self.folder() as folder:
@@ -71,7 +69,7 @@ class _Cluster(Workers):
         try:
             for item in items:
                 pending.append(fetcher.submit(self._client.submit(_run, packed, pickle.dumps(item), pure=False).result))
-                if len(pending) >= _TASKS_A_THREAD * self._threads:
+                if len(pending) >= _TASKS_A_THREAD * self.threads:
                     yield self._result(pending.popleft())
             while pending:
                 yield self._result(pending.popleft())
@@ -79,7 +77,7 @@ class _Cluster(Workers):
             fetcher.shutdown(wait=False, cancel_futures=True)
 
     def shares(self, items: Sequence[Item]) -> list[Sequence[Item]]:
-        length = -(-len(items) // (_TASKS_A_THREAD * self._threads)) or 1
+        length = -(-len(items) // (_TASKS_A_THREAD * self.threads)) or 1
         return [items[start : start + length] for start in range(0, len(items), length)]
 
     def folder(self) -> AbstractContextManager[Path]:
@@ -92,7 +90,7 @@ class _Cluster(Workers):
 
         try:
             while not wait([future], PATIENCE_SECONDS / 6).done:
-                self._threads = self._wait_for_threads()
+                self.threads = self._wait_for_threads()
             result, messages = future.result()
         except KilledWorker as error:
             raise MeteoError("Several workers died on the same block.", "Give each worker more memory.") from error

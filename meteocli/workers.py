@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 class Workers:
     """This process alone."""
 
-    is_remote = False
+    threads = 1
 
     def each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         """`map`. On a cluster `function` may run twice for an item, and what it changes in memory is lost."""

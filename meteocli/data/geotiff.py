@@ -1,5 +1,7 @@
 """Writing a grid as a cloud-optimised GeoTIFF, with a named band for each variable and time."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +39,7 @@ def write_geotiff(blocks: Blocks, path: Path) -> None:
     crs = frame["crs"].attrs.get("crs_wkt", "EPSG:4326") if "crs" in frame.coords else "EPSG:4326"
     # GDAL makes a cloud-optimised file only as a copy of a finished one.
     profile = {"crs": crs, "transform": corner, "dtype": dtype, "nodata": np.nan, "interleave": "band"}
-    with rasterio.Env(GDAL_CACHEMAX=256 * 2**20):
+    with rasterio.Env(GDAL_CACHEMAX=256 * 2**20), _naming_failure(path.name):
         with rasterio.open(plain, "w", "GTiff", len(x), len(y), count, **profile) as file:
             file.descriptions = [f"{name} {label}" for name in names for label in labels]
             file.units = np.repeat(
@@ -49,9 +51,25 @@ def write_geotiff(blocks: Blocks, path: Path) -> None:
                     bands = block[name].values.reshape(-1, len(y), len(x))[north_up].astype(dtype)
                     start = 1 + number * len(labels) + span.start * frame.sizes.get("lead", 1)
                     file.write(bands, range(start, start + len(bands)))
+        # GDAL says nothing of a write that fails as it closes a file.
+        if plain.stat().st_size < count * len(y) * len(x) * dtype.itemsize:
+            raise OSError("it was cut short")
         # A tile holds every band. Overviews take the nearest cell, since a mean of directions is wrong.
         tiling = {"blocksize": 512 if count <= 16 else 128, "resampling": "nearest", "bigtiff": "if_safer"}
         copying.copy(plain, path, driver="COG", compress="deflate", level=1, predictor="yes", **tiling)
+        with rasterio.open(path) as written:
+            written.read(count, window=((len(y) - 1, len(y)), (len(x) - 1, len(x))))
+
+
+@contextmanager
+def _naming_failure(name: str) -> Iterator[None]:
+    from rasterio._err import CPLE_BaseError
+    from rasterio.errors import RasterioError
+
+    try:
+        yield
+    except (CPLE_BaseError, RasterioError, OSError) as error:
+        raise MeteoError(f"{name} was not written ({error.__cause__ or error}).", "The disk may be full.") from error
 
 
 def _spacing(axis: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """Zarr: a folder with a file for each variable and block, so that a cluster's workers can write side by side."""
 
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,17 @@ from meteocli.data.blocks import Blocks, spans
 from meteocli.data.layout import Layout, gap_of
 from meteocli.data.reading import VARIABLE_ORDER
 from meteocli.errors import import_extra
+from meteocli.workers import workers
 
 
 def write_zarr(blocks: Blocks, path: Path) -> None:
     """Version 2 of the format, uncompressed, as GDAL and the netCDF library read it too."""
     zarr = import_extra("zarr", "cluster")
-    first, *others = spans(blocks.frame.sizes[blocks.dim], blocks.length)
-    [block] = blocks.map(lambda span, block: block, [first])
-    layout = Layout(blocks.frame, block)
+    # The arrays cannot be made before a block shows their types, so each worker's first block comes back here.
+    every, early = spans(blocks.frame.sizes[blocks.dim], blocks.length), workers().threads
+    firsts = blocks.map(lambda span, block: (span, block), every[:early])
+    first = next(firsts)
+    layout = Layout(blocks.frame, first[1])
     order = {VARIABLE_ORDER: [*layout.fixed, *layout.columns]}
     group = zarr.create_group(path, zarr_format=2, attributes=_plain(layout.attrs) | order)
 
@@ -41,8 +45,9 @@ def write_zarr(blocks: Blocks, path: Path) -> None:
             where, values = layout.placed(span, block, name)
             array[where] = values
 
-    store(first, block)
-    list(blocks.map(store, others))
+    for span, block in chain([first], firsts):
+        store(span, block)
+    list(blocks.map(store, every[early:]))
     for unfinished in path.glob("*/*.partial"):  # of a worker that died
         unfinished.unlink(missing_ok=True)
     zarr.consolidate_metadata(path, zarr_format=2)

@@ -10,7 +10,7 @@ from meteocli.cli.app import main
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _LIBRARY = "cli.commands cli.console cli.tables ingest qc grid verify.report plot.kinds forecast.methods.auto"
-_OTHERS = "chardet filelock pytest rasterio scipy.spatial scipy.optimize torch._dynamo tests.unattended.processes"
+_OTHERS = "cf_units chardet filelock pytest rasterio scipy.io scipy.spatial torch._dynamo tests.unattended.processes"
 _CONTEXT.set_forkserver_preload([*(f"meteocli.{name}" for name in _LIBRARY.split()), *_OTHERS.split()])
 
 

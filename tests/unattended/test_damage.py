@@ -32,8 +32,8 @@ _JUNK = [
     b"\xef\xbb\xbf",
     b"nan",
 ]
-_GRID = "grid obs.nc --var temperature --variogram linear:1,100,0 --to 2021-03-01T02:00"
-_SQUARE = "[[[4, 44], [9, 44], [9, 48], [4, 48], [4, 44]]]"
+_GRID = "--var temperature --variogram linear:1,100,0 --shape 3x3"
+_SQUARE = '{"type": "Polygon", "coordinates": [[[4, 44], [9, 44], [9, 48], [4, 48], [4, 44]]]}'
 
 
 def _zipped(path):
@@ -46,22 +46,31 @@ def _terrain(path):
     write(heights.rename(temperature="height"), path)
 
 
-# The file, how to make it, the command that reads it, and whether it has a checksum, so that no change can pass.
+def _classic(path):
+    write_netcdf(Blocks.of(DATA), path, classic=True)
+
+
+def _text(content):
+    return lambda path: path.write_text(content)
+
+
+# Each file: how to make it, and the command that reads it.
 READERS = {
-    "a.csv": (lambda path: TABLE.to_csv(path, index=False), "ingest a.csv", False),
-    "a.csv.gz": (lambda path: path.write_bytes(gzip.compress(TABLE.to_csv().encode(), mtime=0)), "ingest a.csv.gz", True),
-    "a.zip": (_zipped, "ingest a.zip", True),
-    "a.xlsx": (lambda path: TABLE.to_excel(path, index=False), "ingest a.xlsx", False),
-    "sites.csv": (lambda path: path.write_text("id,lat,lon\nS00,45,5\nS01,46,6\n"), "ingest obs.nc --stations sites.csv", False),
-    "a.nc": (lambda path: write(DATA, path), "qc a.nc", False),
-    "classic.nc": (lambda path: write_netcdf(Blocks.of(DATA), path, classic=True), "qc classic.nc", False),
-    "other.nc": (lambda path: write_netcdf(Blocks.of(DATA), path, classic=True), "ingest other.nc", False),
-    "f.nc": (lambda path: write(predict("last-value", DATA), path), "grid f.nc --shape 3x3 --variogram linear:1,9,0", False),
-    "dem.tif": (_terrain, f"{_GRID} --shape 3x3 --dem dem.tif", False),
-    "mask.geojson": (lambda path: path.write_text(f'{{"type": "Polygon", "coordinates": {_SQUARE}}}'), f"{_GRID} --shape 3x3 --mask mask.geojson", False),
-    "m.safetensors": (lambda path: write_model(tiny("climatology", DATA), path), "predict m.safetensors obs.nc", True),
-    "a.toml": (lambda path: path.write_text('threads = 1\n[qc]\nlast = "1d"\nskip = ["step"]\n[qc.temperature]\nmax = 45\n'), "qc obs.nc --settings a.toml", False),
-}  # fmt: skip
+    "a.csv": (lambda path: TABLE.to_csv(path, index=False), "ingest a.csv"),
+    "a.csv.gz": (lambda path: path.write_bytes(gzip.compress(TABLE.to_csv().encode(), mtime=0)), "ingest a.csv.gz"),
+    "a.zip": (_zipped, "ingest a.zip"),
+    "a.xlsx": (lambda path: TABLE.to_excel(path, index=False), "ingest a.xlsx"),
+    "sites.csv": (_text("id,lat,lon\nS00,45,5\nS01,46,6\n"), "ingest obs.nc --stations sites.csv"),
+    "a.nc": (lambda path: write(DATA, path), "qc a.nc"),
+    "classic.nc": (_classic, "qc classic.nc"),
+    "other.nc": (_classic, "ingest other.nc"),
+    "f.nc": (lambda path: write(predict("last-value", DATA), path), f"grid f.nc {_GRID}"),
+    "dem.tif": (_terrain, f"grid obs.nc {_GRID} --dem dem.tif"),
+    "mask.geojson": (_text(_SQUARE), f"grid obs.nc {_GRID} --mask mask.geojson"),
+    "m.safetensors": (lambda path: write_model(tiny("climatology", DATA), path), "predict m.safetensors obs.nc"),
+    "a.toml": (_text('threads = 1\n[qc]\nlast = "1d"\n[qc.temperature]\nmax = 45\n'), "qc obs.nc --settings a.toml"),
+}
+_WITH_CHECKSUM = ("a.csv.gz", "a.zip", "m.safetensors")
 
 
 def damaged(content, rng):
@@ -79,7 +88,7 @@ def damaged(content, rng):
 
 
 def check(name, folder, trials):
-    make, line, has_checksum = READERS[name]
+    make, line = READERS[name]
     write(DATA, folder / "obs.nc")
     make(folder / name)
     sound, out, rng = (folder / name).read_bytes(), folder / "out.nc", np.random.default_rng(0)
@@ -94,7 +103,7 @@ def check(name, folder, trials):
         assert "does not fit in memory" not in said, trial
         if status:
             assert ("Error: " in said, out.read_bytes()) == (True, b"earlier"), (trial, said)
-        elif has_checksum and "Warning" not in said:
+        elif name in _WITH_CHECKSUM and "Warning" not in said:
             xr.testing.assert_equal(read(out), expected)
         elif name == "a.csv":  # the rows that were not touched are still right
             found = read(out).swap_dims(station="station_id").load()

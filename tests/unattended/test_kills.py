@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import resource
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import pytest
 import xarray as xr
 
 from meteocli.data import read, write
+from meteocli.errors import MeteoError
 from meteocli.forecast import predict, read_model
 from tests import weather
 from tests.unattended.processes import Process, litter, run
@@ -122,6 +124,27 @@ def test_a_full_disk_leaves_the_old_output(office, line):
         assert (status, path.read_bytes() == old, litter(office)) == (1, True, []), errors
         assert f"{path.name} was not written" in errors
         assert "disk" in errors
+
+
+@pytest.mark.parametrize("room", [0.3, 0.99])
+def test_a_disk_that_fills_while_a_geotiff_is_compressed_is_noticed(tmp_path, monkeypatch, room):
+    import rasterio.shutil
+
+    data, path, copy = weather.grid(days=1, shape=(20, 20)), tmp_path / "a.tif", rasterio.shutil.copy
+    write(data, path)
+    old, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def copy_to_a_full_disk(*arguments, **options):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (int(room * len(old)), limits[1]))
+        try:
+            copy(*arguments, **options)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    monkeypatch.setattr(rasterio.shutil, "copy", copy_to_a_full_disk)
+    with pytest.raises(MeteoError, match="disk may be full"):
+        write(data, path)
+    assert path.read_bytes() == old
 
 
 @pytest.mark.parametrize("line", ["qc obs.nc -q", "info obs.nc", "evaluate forecasts.nc --obs obs.nc --format csv -q"])
