@@ -118,7 +118,7 @@ def _naming_full_disk(path: PathLike) -> Iterator[None]:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise MeteoError(f"{name} was not written: {os.strerror(error.errno)}.", "Make room on the disk.") from error
-    except RuntimeError as error:
+    except (RuntimeError, AttributeError) as error:
         if not str(error).startswith("NetCDF"):
             raise
         raise MeteoError(f"{name} was not written ({error}).", "The disk may be full, or the input damaged.") from error

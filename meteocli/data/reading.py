@@ -1,5 +1,7 @@
 """The one reader of data files."""
 
+import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +20,8 @@ FORMAT_VERSION = 1
 OPEN_ROWS = "open_rows"  # an attribute for the next `ingest --append` alone, so it is read into `encoding`
 CHOSEN_UNITS = "chosen_units"  # in `encoding`: those that `predict --units` wrote the file in
 VARIABLE_ORDER = "meteocli_variables"  # an attribute of a Zarr folder, which has no order of its own
+_MOST_PACKING = 1_000  # values to a byte, which no compression passes
+_MOST_UNWRITTEN = (1, 20_000_000, 2_000_000_000)  # values, by the number of dimensions
 _CLASSIC_SIGNATURES = (b"CDF\x01", b"CDF\x02")
 NETCDF_SIGNATURES = (*_CLASSIC_SIGNATURES, b"CDF\x05", b"\x89HDF")
 
@@ -42,6 +46,8 @@ def open_netcdf(file: Path, name: str) -> xr.Dataset:
     try:
         store = _open_zarr(_Origin.of(file, name)) if file.is_dir() else _open_store(_checked(file, name))
         _check_version(store.get_attrs().get("meteocli_format", FORMAT_VERSION), name)
+        if isinstance(store, _Store):
+            _check_claims(store.ds.variables, file.stat().st_size, name)
         # Naming the engine by its class spares importing every installed plug-in.
         data = xr.open_dataset(store, engine=xr.backends.StoreBackendEntrypoint, decode_timedelta=False)
     except PermissionError:
@@ -59,6 +65,17 @@ def _check_version(version: Any, name: str) -> None:
             f"{name} was written by a newer meteocli: its format is version {version}, not {FORMAT_VERSION}.",
             "Upgrade meteocli to read it.",
         )
+
+
+def _check_claims(variables: Mapping[str, Any], file_bytes: int, name: str) -> None:
+    """A tiny file can declare a variable of any size, and an axis is read whole as the file is opened."""
+    for variable, stored in variables.items():
+        values = math.prod(stored.shape)
+        if values > max(_MOST_UNWRITTEN[min(stored.ndim, 2)], _MOST_PACKING * file_bytes):
+            raise MeteoError(
+                f"{name} claims {values:,} values of {variable}, which is over the limit for {file_bytes:,} bytes.",
+                "It is damaged, or was never filled. Copy it or make it again.",
+            )
 
 
 def _damaged(name: str, error: Exception) -> MeteoError:
@@ -182,4 +199,7 @@ def _check_classic_length(file: Path) -> None:
     from scipy.io import netcdf_file
 
     with file.open("rb") as stream:
-        netcdf_file(stream, mmap=True).close()
+        try:
+            netcdf_file(stream, mmap=True).close()
+        except MemoryError as error:
+            raise ValueError("its header is longer than the file") from error

@@ -5,6 +5,7 @@ import os
 import zipfile
 from pathlib import Path
 
+import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
@@ -138,3 +139,14 @@ def test_a_table_is_read_the_same_however_it_is_saved(cli, seed):
     Path("a.csv").write_bytes(gzip.compress(content) if rng.random() < 0.3 else content)
     cli("ingest", "a.csv", "--strict", "-o", "a.nc")
     np.testing.assert_allclose(read("a.nc").sortby("station_id").temperature, DATA.temperature, atol=1e-5)
+
+
+@pytest.mark.parametrize(("times", "stations"), [(2**31, 2), (2, 2**31), (100_000, 100_000)])
+def test_a_tiny_file_that_claims_to_be_huge_is_refused(cli, times, stations):
+    with netCDF4.Dataset("huge.nc", "w") as file:
+        for dim, size in (("time", times), ("station", stations)):
+            file.createVariable(dim, "f8", [file.createDimension(dim, size)], chunksizes=[2])
+        file["time"].units = "hours since 2020-01-01"
+        file.createVariable("temperature", "f4", ("time", "station"), chunksizes=[2, 2])
+    for command in ("qc", "ingest"):
+        assert "over the limit" in cli(command, "huge.nc", "-o", "a.nc", status=1).err
