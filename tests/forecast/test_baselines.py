@@ -75,7 +75,7 @@ def test_the_climatology_of_a_direction_crosses_north():
 
 
 def test_linear_is_as_good_as_least_squares_on_an_autoregression():
-    rng, values = np.random.default_rng(0), np.zeros(6000)
+    rng, values = np.random.default_rng(0), np.zeros(12_000)  # over a year, so that its mean counts as known
     for t in range(2, len(values)):
         values[t] = 1.5 * values[t - 1] - 0.8 * values[t - 2] + rng.normal()
     data = series(values)

@@ -85,7 +85,7 @@ def test_the_forest_picks_what_told_the_future_in_the_training_period(cli):
 
 
 def test_gcn_bilstm_learns_what_only_a_neighbour_tells():
-    data = weather.stations(days=60, count=2)[["temperature"]]
+    data = weather.stations(days=60 + 730, count=2, start="2019-03-02")[["temperature"]]
     shocks = np.random.default_rng(1).normal(0, 2, data.sizes["time"]).astype("float32")
     data.temperature.values[:, 0] += shocks
     data.temperature.values[1:, 1] += shocks[:-1]
