@@ -23,6 +23,8 @@ train linear clean.nc --horizon 24h --test-from 2013-11-01 -o linear.safetensors
 predict auto.safetensors clean.nc --from 2013-11-01 -o auto.nc
 predict linear.safetensors clean.nc --from 2013-11-01 -o linear.nc
 predict persistence clean.nc --horizon 24h --from 2013-11-01 -o persistence.nc
+train atfsas clean.nc --test-from 2013-11-01 --steps 400 -o atfsas.safetensors
+predict atfsas.safetensors clean.nc --at 2013-11-15T05:00 --components -o parts.nc
 ingest midwest_ozone_1987.csv --stations midwest_stations.csv -o ozone.nc
 grid ozone.nc -o ozone_map.nc
 train linear ozone.nc --history 5d --horizon 3d --test-from 1987-08-15 -o ozone.safetensors
@@ -37,6 +39,7 @@ PICTURES = {
     "lead": "auto.nc linear.nc persistence.nc --obs clean.nc",
     "series": "auto.nc linear.nc --obs clean.nc --station JFK --lead 12h --from 2013-12-01 --to 2013-12-14",
     "errors": "linear_map.nc last_map.nc --obs ozone_map.nc --kind errors --time 1987-08-19",
+    "components": "parts.nc --obs clean.nc --station JFK",
     "qc": "clean.nc --kind qc --station EWR --var wind_speed --from 2013-02-08 --to 2013-02-22",
 }
 
