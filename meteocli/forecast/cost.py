@@ -53,7 +53,7 @@ def plan_run(model: Model, network: nn.Module, window: FrameBatch, budget: Budge
     """Say what the run will take, and refuse one that cannot work."""
     options, device, cost = cast(GridOptions, model.options), window.frames.device, cost_of(network, window)
     on_cuda, is_large = device.type == "cuda", cost.products > _LARGE_PRODUCTS
-    room = 0.7 * torch.cuda.mem_get_info(device)[0] if on_cuda else _CPU_BYTES_AT_ONCE
+    room = 0.6 * torch.cuda.mem_get_info(device)[0] if on_cuda else _CPU_BYTES_AT_ONCE
     parts = math.ceil(options.batch / max(1, room // cost.memory))
     arithmetic = _PASSES * options.batch * cost.products / _products_a_second(device) / _CONVOLVING_SHARE
     seconds = arithmetic + parts * cost.calls * _SECONDS_A_CALL[device.type]

@@ -17,7 +17,7 @@ from meteocli.data.times import parse_span
 from meteocli.forecast.budget import Budget
 from meteocli.forecast.channels import from_vector, is_direction, target_channels
 from meteocli.forecast.climate import climate_at
-from meteocli.forecast.cost import plan_run
+from meteocli.forecast.cost import Plan, plan_run
 from meteocli.forecast.device import choose_device
 from meteocli.forecast.features import memory_rows
 from meteocli.forecast.first_guess import FirstGuess
@@ -61,22 +61,26 @@ class GridNetwork(TrainedNetwork):
             fit_grid_scaling(model, series, job.valid_row)
         if not self.options.coarsen:
             model.options = replace(self.options, coarsen=choose_coarsening(model, series, job.valid_row))
+        with seeded(job.seed, device):  # from one window, since all the frames of a large grid take a while
+            probe, first = Frames(model, series.at_rows(slice(1)), device, self.options.coarsen), training[:1] * 0
+            network = self.build(cast(Windows, probe))
+            plan = plan_run(model, network, probe.batch(first, probe.ahead(first).nan_to_num()), job.budget)
+        validation_sample = spread_evenly(Cases(validation, validation), plan.validation_windows).issues
         guess = FirstGuess(Frames(model, series, device, self.options.coarsen))
         shrinkage = guess.fit(training, validation) if self.options.first_guess == "regression" else None
         hedge = float(np.interp(len(training) / guess.frames.per_day, _HEDGED_DAYS, (1, 0)))
         later_fits = (hedge > 0) + (self.options.refit == "on")
         job.budget.reserve += 1.5 * later_fits * (job.budget.elapsed() - began)
         with seeded(job.seed, device):
-            network = self.build(cast(Windows, guess.frames))
-            validation = self._train(network, guess, training, validation, job.budget)
+            self._train(network, plan, guess, training, validation_sample, job.budget)
         self.keep(network.eval())
         if shrinkage is not None and hedge:  # only now, or the network would learn to undo it
-            limit = _HEDGE_COST * self._errors(network, guess, validation).abs().nanmean()
+            limit = _HEDGE_COST * self._errors(network, guess, validation_sample).abs().nanmean()
             guess.refit(training, shrinkage, hedge)
-            if self._errors(network, guess, validation).abs().nanmean() > limit:
+            if self._errors(network, guess, validation_sample).abs().nanmean() > limit:
                 guess.refit(training, shrinkage, hedge := 0)
         if self.options.ranges == "on":
-            self._fit_ranges(self._errors(network, guess, validation))
+            self._fit_ranges(self._errors(network, guess, validation_sample))
         if self.options.refit == "on":
             del guess
             if job.earlier is None:
@@ -98,12 +102,9 @@ class GridNetwork(TrainedNetwork):
         return forecast
 
     def _train(
-        self, network: nn.Module, guess: FirstGuess, training: Tensor, validation: Tensor, budget: Budget
-    ) -> Tensor:
-        """Returns the issues that it validated on."""
+        self, network: nn.Module, plan: Plan, guess: FirstGuess, training: Tensor, validation: Tensor, budget: Budget
+    ) -> None:
         options, frames, sampling = self.options, guess.frames, getattr(self.options, "sampling", 0)
-        plan = plan_run(self.model, network, frames.batch(training[:1], guess(training[:1])), budget)
-        validation = spread_evenly(Cases(validation, validation), plan.validation_windows).issues
         checks = [(part, guess(part)) for part in validation.split(self._at_once(frames))]
         if plan.compiles and isinstance(network, Recurrent):
             network.compile_cells()
@@ -135,7 +136,6 @@ class GridNetwork(TrainedNetwork):
 
         train_network(self.model, network, budget, next_loss, validate, plan.parts, before_step)
         self.model.training |= {"parameters": plan.parameters, "step_gb": round(plan.memory / 1e9, 3)}
-        return validation
 
     @torch.inference_mode()
     def _errors(self, network: nn.Module, guess: FirstGuess, issues: Tensor) -> Tensor:
