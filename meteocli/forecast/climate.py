@@ -37,6 +37,8 @@ def fit_climate(
 def _fit_places(terms: np.ndarray, values: np.ndarray, harmonics: np.ndarray, prior: np.ndarray) -> np.ndarray:
     present = ~np.isnan(values)
     values = values - (terms @ prior)[:, None]
+    used = _year_harmonic_of_term(terms.shape[1]) <= harmonics[:, None]
+    terms, used = terms[:, used.any(0)], used[:, used.any(0)]  # without seasons, the systems are far smaller
     counts = np.maximum(present.sum(0), 1)
     means = np.nansum(values, 0, dtype=float) / counts
     normal = np.zeros((len(counts), terms.shape[1] ** 2))
@@ -44,11 +46,11 @@ def _fit_places(terms: np.ndarray, values: np.ndarray, harmonics: np.ndarray, pr
         part = terms[start : start + 4096]
         products = (part[:, :, None] * part[:, None]).reshape(len(part), -1)
         normal += present[start : start + 4096].T.astype(np.float32) @ products
-    used = _year_harmonic_of_term(terms.shape[1]) <= harmonics[:, None]
     normal = normal.reshape(-1, *[terms.shape[1]] * 2) * (used[:, :, None] & used[:, None])
     normal += 1e-3 * counts[:, None, None] * np.eye(terms.shape[1])
     moments = np.where(present, values - means.astype(np.float32), 0).T @ terms * used
-    coefficients = np.linalg.solve(normal, moments[..., None])[..., 0] + prior
+    coefficients = np.tile(prior.astype(float), (len(counts), 1))
+    coefficients[:, : terms.shape[1]] += np.linalg.solve(normal, moments[..., None])[..., 0]
     coefficients[:, 0] += means
     return coefficients.astype(np.float32)
 

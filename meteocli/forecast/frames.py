@@ -141,7 +141,7 @@ class Frames:
         """As `target, y, x`: the size of the climate's daily cycle beside the grid's, which tells land from sea."""
         times = (_DAYS_OF_THE_YEAR[:, None] + np.arange(0, 24, 3).astype("m8[h]")).ravel()
         courses = [climate_at(times, terms, self.per_day) for terms in self.model.arrays["climate"][: self.targets]]
-        sizes = torch.tensor(np.stack(courses)).unflatten(1, (12, -1)).std(2).mean(1) + 1e-12
+        sizes = torch.tensor(np.stack(courses).reshape(self.targets, 12, 8, -1).std(2).mean(1)) + 1e-12
         usual = sizes.square().sum(1, keepdim=True) / sizes.sum(1, keepdim=True)  # in which empty cells do not count
         shares = (sizes / usual).clamp(max=_LARGEST_DAILY_RANGE) * (self.per_day > 1)
         return coarsened(shares.unflatten(1, grid_size(self.model)), self.size)
