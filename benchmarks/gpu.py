@@ -13,28 +13,30 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+
 ROOT = Path(__file__).parent.parent
-STEPS = (10, 110)  # the difference leaves out the time to start
+STEPS = 40  # of which the second half is timed
 
 
 def time_networks(device: str, names: list[str]) -> None:
     sys.path.insert(0, str(ROOT))
     from meteocli.forecast import train
+    from meteocli.forecast.device import Pacer
     from meteocli.models.options import LoopOptions
     from meteocli.models.zoo import ZOO
     from tests import weather
 
+    ends, end_step = [], Pacer.end_step
+    Pacer.end_step = lambda pacer: (end_step(pacer), ends.append(time.perf_counter()))
     data = {True: weather.grid(days=30, shape=(33, 49)), False: weather.stations(days=120, count=12)}
     for name in names or [name for name, entry in ZOO.items() if isinstance(entry.options, LoopOptions)]:
         figures = []
         for graphs in ("on", "off"):
-            os.environ["METEOCLI_CUDA_GRAPHS"], seconds = graphs, []
-            for steps in (STEPS[0], *STEPS):
-                began, source = time.perf_counter(), data[hasattr(ZOO[name], "on_stations")]
-                model = train(name, source, history="24h", horizon="12h", steps=steps, device=device)
-                seconds.append(time.perf_counter() - began)
+            os.environ["METEOCLI_CUDA_GRAPHS"], source = graphs, data[hasattr(ZOO[name], "on_stations")]
+            model = train(name, source, history="24h", horizon="12h", steps=STEPS, device=device)
             label = "as a graph" if model.training.get("cuda_graph") else "without a graph"
-            figures.append(f"{1000 * (seconds[2] - seconds[1]) / (STEPS[1] - STEPS[0]):.1f} ms {label}")
+            figures.append(f"{1000 * np.median(np.diff(ends[-STEPS // 2 :])):.1f} ms {label}")
         print(f"{name}: {', '.join(figures)}", flush=True)
 
 
