@@ -20,7 +20,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 test: $(INSTALLED)
 	$(PYTEST) -m "not external"
 
-# Needs GDAL, CDO, Chromium and man, and downloads Chronos's weights; see docs/development.md.
+# Long. Needs GDAL, CDO, Chromium and man, and downloads Chronos's weights; see docs/development.md.
 test-all: $(INSTALLED)
 	$(PYTEST) -m external
 

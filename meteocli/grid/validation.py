@@ -20,6 +20,7 @@ from meteocli.grid.region import Boundary, Box
 from meteocli.grid.threads import one_blas_thread
 from meteocli.grid.variogram import Variogram, parse_variogram
 from meteocli.progress import task
+from meteocli.workers import workers
 
 METHODS = ("kriging as mapped", "kriging at station heights", "ordinary kriging", "inverse distance", "nearest station")
 
@@ -51,9 +52,15 @@ def cross_validate(
     methods = {quantity: _methods(network, quantity, wanted, engine) for quantity in network.surveys}
     sums = np.zeros((5, len(methods), len(METHODS)))
     times, leads = network.data.sizes[network.dim], network.data.sizes.get("lead", 1)
+    blocks = spans(times, max(1, network.frames_at_once(40 * len(methods) * len(scored)) // leads))
+
+    def block_sums(span: slice) -> np.ndarray:
+        with one_blas_thread():
+            return _sums(network, network.data.isel({network.dim: span}), methods, scored)
+
     with task("Cross-validating", times) as update:
-        for span in spans(times, max(1, network.frames_at_once(40 * len(methods) * len(scored)) // leads)):
-            sums += _sums(network, network.data.isel({network.dim: span}), methods, scored)
+        for span, own in zip(blocks, workers().each(block_sums, blocks), strict=True):
+            sums += own
             update(span.stop)
     if not sums[0].any():
         raise MeteoError("No station can be left out and estimated.", "It takes two that report together, in the map.")

@@ -1,5 +1,6 @@
 """Each station's neighbours, and the groups of places that are checked together so that memory stays bounded."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -35,12 +36,18 @@ def groups_of(data: xr.Dataset) -> list[Group]:
     neighbours = _nearest(points)
     # However short the record, each place has tables as long as a day or a year.
     largest = block_length(max(data.sizes["time"], steps_per_day(step_of(data)), 365))
+    with_neighbours = max(4 * largest, 24)
     if neighbours.size:
         # Neighbours from other groups are checked twice, which would be most of the work in a small group.
         largest = max(largest, min(3 * largest, 40))
-    groups = []
-    for own in _split(np.arange(count), np.nan_to_num(points), -(-count // largest)):
+    groups, points = [], np.nan_to_num(points)
+    waiting = deque(_split(np.arange(count), points, -(-count // largest)))
+    while waiting:
+        own = waiting.popleft()
         places = np.concatenate([own, np.setdiff1d(neighbours[own], np.append(own, -1))])
+        if len(places) > with_neighbours:
+            waiting += _split(own, points, 2)
+            continue
         ranked = np.pad(neighbours[own], ((0, len(places) - len(own)), (0, 0)), constant_values=-1)
         groups.append(Group(places, len(own), pd.Index(places).get_indexer(ranked.ravel()).reshape(ranked.shape)))
     return groups

@@ -29,9 +29,26 @@ def run_chain(cli, folder, *options, ending=".nc"):
         said = cli(*line, *options).err.replace(line[-1], "")
         results[Path(line[-1]).stem] = read(line[-1]).load(), re.sub(r"\(such as .*", "", said)
     cli("qc", "obs.nc", "-o", f"{folder}/flags.csv", *options)
+    left_out = cli(
+        "grid",
+        "obs.nc",
+        "--var",
+        "dewpoint",
+        "--variogram",
+        "linear:1,100,0",
+        "--to",
+        "2021-03-02",
+        "--cross-validate",
+        *options,
+    )
     scoring = f"evaluate {folder}/forecasts{ending} --obs {folder}/clean{ending} --by lead --format json"
     scores = cli(*scoring.split(), *options)
-    return results, Path(folder, "flags.csv").read_text(), pd.DataFrame(json.loads(scores.out)), scores.err
+    return (
+        results,
+        Path(folder, "flags.csv").read_text(),
+        pd.DataFrame(json.loads(scores.out)),
+        scores.err + left_out.out,
+    )
 
 
 def assert_same(found, expected):

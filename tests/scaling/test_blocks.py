@@ -5,11 +5,13 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
 from meteocli.data import read, spill, write
 from meteocli.errors import MeteoError
+from meteocli.qc.places import groups_of
 from tests import weather
 from tests.scaling.chain import assert_same, run_chain
 
@@ -63,6 +65,13 @@ def test_memory_stays_well_below_the_archives_size(cli, small_blocks, line):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < data.temperature.nbytes / 2
+
+
+def test_a_group_of_long_series_stays_small_with_its_neighbours():
+    network = weather.stations(days=1, count=2000).drop_dims("time")
+    groups = groups_of(network.assign_coords(time=pd.date_range("1990", periods=30 * 8760, freq="h")))
+    assert sorted(np.concatenate([group.places[: group.own] for group in groups])) == list(range(2000))
+    assert max(len(group.places) for group in groups) * 30 * 8760 <= 16e6
 
 
 def test_an_hourly_job_does_not_swell_the_archives_history(tmp_path):
