@@ -117,6 +117,8 @@ def memory(options):
 
 
 def cluster(options):
+    from distributed import Client
+
     from tests.scaling.dask_cluster import dask_cluster
 
     make("archive.nc", options.stations, round(options.years * 8760))
@@ -137,6 +139,8 @@ def cluster(options):
             report("in one process", options.ending)
             continue
         with dask_cluster(Path.cwd(), workers) as (address, _):
+            with Client(address) as client:  # an office's workers have run before
+                client.run(exec, "import meteocli.grid, meteocli.qc, scipy.spatial, zarr", {})
             report(f"{workers} workers", options.ending, f"--scheduler {address}")
 
 

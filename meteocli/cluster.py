@@ -60,6 +60,8 @@ class _Cluster(Workers):
         log.debug(f"The cluster has {self.threads} threads.")
 
     def each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        if not items:
+            return
         with self.folder() as folder:
             _pack(function, folder)
         # Unlike scattered data, a task's result is made again when its worker dies.
