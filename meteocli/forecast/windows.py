@@ -213,7 +213,7 @@ def listed(usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     blocks = place_blocks(*usable.shape)
     if len(blocks) == 1:
         return np.nonzero(usable)  # type: ignore[return-value]
-    rng, share = np.random.default_rng(0), min(1, 4 * block_length(1) / max(1, np.count_nonzero(usable)))
+    rng, share = np.random.default_rng(0), min(1, 4 * block_length(1) / max(1, int(np.count_nonzero(usable))))
     parts = []
     for span in blocks:
         rows, places = np.nonzero(usable[:, span] & (rng.random(usable[:, span].shape, np.float32) < share))
