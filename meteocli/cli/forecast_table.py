@@ -60,9 +60,12 @@ def _title(forecast: xr.Dataset, name: str) -> str:
     return describe(name).label + (f" ({unit})" if unit else "")
 
 
+def _digits(unit: str) -> int:
+    return {"degree": 0, "%": 0, "ug m-3": 0, "inch": 2, "inHg": 2}.get(unit, 1)
+
+
 def _number(value: float, unit: str) -> str:
-    digits = {"degree": 0, "%": 0, "ug m-3": 0, "inch": 2, "inHg": 2}.get(unit, 1)
-    return "–" if np.isnan(value) else f"{value:z.{digits}f}"
+    return "–" if np.isnan(value) else f"{value:z.{_digits(unit)}f}"
 
 
 def _by_lead(station: xr.Dataset, name: str) -> list[str]:
@@ -92,13 +95,16 @@ def _overview(station: xr.Dataset, name: str, stamps: pd.DatetimeIndex, daily: b
     for day in days.unique()[:_MOST_DAY_COLUMNS]:
         part, hours = values[days == day], stamps[days == day]
         whole = daily or (len(stamps) > 1 and len(part) * (stamps[1] - stamps[0]) >= DAY - HOUR)
-        heading = f"{day:%a %d}" + ("" if whole else f" {hours[0]:%H}–{hours[-1]:%H}h")
+        first, last = hours[0].hour, hours[-1].hour
+        if resampling == "total":
+            first, last = (hours[0] - step_of(station)).hour, last or 24
+        heading = f"{day:%a %d}" + ("" if whole else f" {first:02}–{last:02}h")
         if daily or resampling == "total":
             numbers = [part.sum()]
         else:
             numbers = [part[0], part[-1]] if resampling == "direction" else [part.max(), part.min()]
         row[heading] = " / ".join(_number(number, unit) for number in numbers)
-    return row | ({} if resampling == "direction" else {"course": _sparkline(values)})
+    return row | ({} if resampling == "direction" else {"course": _sparkline(values.round(_digits(unit)))})
 
 
 def _over_grid(lead: xr.Dataset, names: list[str]) -> dict[str, str]:
@@ -115,7 +121,7 @@ def _over_grid(lead: xr.Dataset, names: list[str]) -> dict[str, str]:
 def _sparkline(values: np.ndarray) -> str:
     if np.isnan(values).any():
         return ""
-    means = np.array([part.mean() for part in np.array_split(values, min(len(values), _SPARKLINE_WIDTH))])
+    means = np.array([part.mean(dtype=float) for part in np.array_split(values, min(len(values), _SPARKLINE_WIDTH))])
     heights = (means - means.min()) / (np.ptp(means) or 1)
     return "".join(_BARS[round(height * (len(_BARS) - 1))] for height in heights)
 

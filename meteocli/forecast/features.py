@@ -15,13 +15,15 @@ from meteocli.data.sun import day_angle, sun_height, year_angle
 from meteocli.forecast.channels import channel_values, target_channels
 from meteocli.forecast.climate import climate_at, has_seasons
 from meteocli.forecast.model_file import Model
+from meteocli.forecast.scaling import SEASON_CLIP
 from meteocli.forecast.series import Series
 
 log = logging.getLogger(__name__)
 
-_CLIP = 8.0
+CLIP = 8.0
 CYCLE_HALF_LIFE_DAYS = 7
 _HALF_LIVES_KEPT = 3
+_PULL = 0.3  # with this weight, the climate draws a running mean of few values towards itself
 
 
 @dataclass
@@ -86,16 +88,18 @@ def _features(model: Model, series: Series, terms: np.ndarray, memory: bool) -> 
         departure = (departure - climate) / scale
         if index < targets:
             truth[..., index], climates[..., index] = departure, climate
-        departure = departure.clamp(-_CLIP, _CLIP)
+        # An anchored channel has no climate to be pulled towards, and is clipped about its anchor later.
+        limit, pull = (SEASON_CLIP, 1e-6) if model.scaling["anchored"][index] else (CLIP, _PULL)
+        departure = departure.clamp(-limit, limit)
         past[..., index], age = bridge(departure, model.history)
         level = past[..., index] * scale + climate - model.scaling["level_mean"][index]
         state[..., index] = age_feature(age, model.history)
         state[..., count + index] = level / model.scaling["level_scale"][index] * (age < model.history)
         if memory:
             for block, half_life in enumerate(_half_lives(per_day), start=2):
-                state[..., block * count + index] = running_mean(departure, half_life)
+                state[..., block * count + index] = running_mean(departure, half_life, pull=pull)
             if index < targets:
-                cycle[..., index] = running_mean(departure, CYCLE_HALF_LIFE_DAYS, stride=per_day)
+                cycle[..., index] = running_mean(departure, CYCLE_HALF_LIFE_DAYS, stride=per_day, pull=pull)
     delay = None
     if series.delays:
         delay = empty(count).short()
@@ -144,11 +148,11 @@ def _terms(half_life: float) -> int:
     return int(2 ** math.ceil(math.log2(_HALF_LIVES_KEPT * half_life)))
 
 
-def running_mean(values: Tensor, half_life: float, stride: int = 1) -> Tensor:
+def running_mean(values: Tensor, half_life: float, stride: int = 1, pull: float = _PULL) -> Tensor:
     """An exponentially weighted mean of every `stride`th earlier row, cut off so that it needs a bounded past."""
     sums = torch.stack([values.nan_to_num(), (~values.isnan()).float()])
     terms = 1
     while terms < _terms(half_life) and terms * stride < values.shape[-1]:
         sums[..., terms * stride :] += 0.5 ** (terms / half_life) * sums[..., : -terms * stride]
         terms *= 2
-    return sums[0] / (sums[1] + 0.3)  # few values pull it towards the climate
+    return sums[0] / (sums[1] + pull)

@@ -1,5 +1,6 @@
 """A weather model's forecasts, lined up with the observations' stations and steps."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,16 +8,20 @@ import pandas as pd
 import xarray as xr
 
 from meteocli.data.axis import is_daily, period_bounds, step_of
-from meteocli.data.kinds import conform, is_forecast, is_grid, station_ids
+from meteocli.data.kinds import conform, in_unit, is_forecast, is_grid, station_ids, unit_of
 from meteocli.data.names import weather_names
 from meteocli.data.persistence import steps_per_day
 from meteocli.data.sampling import at_stations
+from meteocli.data.times import format_span, format_time
 from meteocli.data.variables import describe
 from meteocli.errors import MeteoError, listing
 from meteocli.forecast.channels import as_vector, is_direction, target_channels
 from meteocli.forecast.climate import climate_at
 from meteocli.forecast.model_file import Model
+from meteocli.forecast.scaling import SEASON_CLIP
 from meteocli.forecast.series import Series
+
+log = logging.getLogger(__name__)
 
 _CLIP = 6.0
 _CASES_WITHOUT_BIAS = 5  # imagined, so that a few days do not set a bias
@@ -30,6 +35,8 @@ class Guidance:
     rows: np.ndarray  # cell: the row that it is for
     cells: np.ndarray  # issue row, lead from 0: the cell of the newest run that was out by then and covers that lead
     channels: list[str]  # each channel's variable
+    issued: np.ndarray  # cell: its run's time
+    units: list[str]  # of the model's guidance variables
 
     def scaled(self, model: Model, series: Series) -> tuple[np.ndarray, np.ndarray]:
         """The cells' inputs, the last of which says whether there are any, and `cells`. The first call fits the scales.
@@ -48,14 +55,18 @@ class Guidance:
                 values[..., index] /= model.scaling["departure_scale"][target]
                 on_target_scale[index] = True
         if "guidance_mean" not in model.scaling:
-            sample = np.ma.masked_invalid(values[np.unique(self.cells)].reshape(-1, len(self.channels)))
+            used = np.unique(self.cells)
+            used = used[self.rows[used] < len(series.times)]
+            sample = np.ma.masked_invalid(values[used].reshape(-1, len(self.channels)))
             spread = np.where(on_target_scale, 1, sample.std(0, dtype=float).filled(0))
+            model.scaling["guidance_units"] = self.units
             model.scaling["guidance_mean"] = sample.mean(0, dtype=float).filled(0).tolist()
             model.scaling["guidance_scale"] = np.where(spread > 0, spread, 1).tolist()
         mean, scale = (np.array(model.scaling[name], np.float32) for name in ("guidance_mean", "guidance_scale"))
         values = (values - mean) / scale
         present = 1 - np.isnan(values).mean(-1, keepdims=True, dtype=np.float32)
-        return np.concatenate([np.nan_to_num(values).clip(-_CLIP, _CLIP), present], -1), self.cells
+        limit = SEASON_CLIP if any(model.scaling["anchored"]) else _CLIP
+        return np.concatenate([np.nan_to_num(values).clip(-limit, limit), present], -1), self.cells
 
     def _bias(self, model: Model, series: Series) -> np.ndarray:
         """As `place, channel`: the mean error against the targets. It is fitted once for each place."""
@@ -73,7 +84,30 @@ class Guidance:
 
     def lacking(self, issues: np.ndarray) -> np.ndarray:
         """As `issue, place`: whether no lead has any guidance."""
-        return np.isnan(self.values).all(-1)[self.cells[issues, 1:]].all(1)
+        return np.asarray(self.gaps(issues).all(1))
+
+    def gaps(self, issues: np.ndarray) -> np.ndarray:
+        """As `issue, lead, place`: where there is no guidance."""
+        return np.isnan(self.values).all(-1)[self.cells[issues, 1:]]
+
+    def report(self, series: Series, issues: np.ndarray, ids: list[str]) -> None:
+        """Name the run behind the last forecast, and what it lacks."""
+        lacking = self.lacking(issues)
+        if without := lacking.all(1).sum():
+            count = f"{without} of the last {len(issues)} forecasts" if len(issues) > 1 else "this forecast"
+            log.warning(f"No guidance run covers {count}, so observations alone are used.")
+        if lacking[-1].all():
+            return
+        cells = self.cells[issues[-1], 1:]
+        log.info(
+            f"The newest forecast uses the guidance run of {format_time(self.issued[cells[cells > 0]].max())} UTC."
+        )
+        if lacking[-1].any():
+            log.warning(f"The guidance has nothing for {listing(np.array(ids)[lacking[-1]])}.")
+        if (reach := np.flatnonzero(cells)[-1] + 1) < len(cells):
+            log.warning(f"The guidance ends {format_span(reach * series.step)} ahead, so later leads do without it.")
+        if missing := _absent(self.values[cells], self.channels):
+            log.warning(f"Forecasting without the guidance's {listing(missing)}.")
 
 
 def guidance_names(guidance: xr.Dataset) -> list[str]:
@@ -89,18 +123,25 @@ def align_guidance(guidance: xr.Dataset | None, data: xr.Dataset, model: Model) 
     forms = 3 if is_daily(data) else 1
     channels = [name for name in model.guidance for _ in range(forms * (1 + is_direction(name)))]
     blocks, block_rows = [np.full((1, data.sizes["station"], len(channels)), np.nan, np.float32)], [np.zeros(1, int)]
+    block_times = [np.full(1, "NaT", "M8[ns]")]
     if guidance is None:
-        return Guidance(blocks[0], block_rows[0], cells, channels)
-    guidance = _checked(guidance)
+        return Guidance(blocks[0], block_rows[0], cells, channels, block_times[0], [])
+    guidance = _in_learnt_units(_checked(guidance), model)
     by_date = is_daily(guidance) and is_daily(data)
     run_times, leads = guidance["issue_time"].values, guidance["lead"].values
     usable_from = np.searchsorted(stamps if by_date else ends, run_times)
     wanted = np.flatnonzero((usable_from < len(cells)) & (run_times + leads.max() >= stamps[0]))
     runs = _at_stations(guidance.isel(issue_time=wanted), data, model.guidance)
-    count = 1
+    run_channels = channels[::forms]
+    # Without the variable that it corrects, a run does more harm than none. Temperature stands for its extremes too.
+    needed = [name for name in model.guidance if {name, f"{name}_max", f"{name}_min"} & set(model.targets)]
+    count, left_out = 1, []
     for run, first, issued in zip(runs, usable_from[wanted], run_times[wanted], strict=True):
         has_values = ~np.isnan(run).all((1, 2))
         if not has_values.any():
+            continue
+        if absent := [name for name in _absent(run, run_channels) if name in needed]:
+            left_out.append(absent[0])
             continue
         valid, run = issued + leads[has_values], run[has_values]
         if is_daily(data) and not by_date:
@@ -113,8 +154,27 @@ def align_guidance(guidance: xr.Dataset | None, data: xr.Dataset, model: Model) 
         cells[issues[cell, lead], lead] = count + cell  # runs come in order, so a newer one replaces an older
         blocks.append(values.astype(np.float32))
         block_rows.append(rows)
+        block_times.append(np.full(len(rows), issued))
         count += len(rows)
-    return Guidance(np.concatenate(blocks), np.concatenate(block_rows), cells, channels)
+    if left_out:
+        log.warning(f"Leaving out {len(left_out)} of the guidance's runs, which lack {listing(sorted(set(left_out)))}.")
+    units = [unit_of(guidance, name) if name in guidance else "" for name in model.guidance]
+    return Guidance(
+        np.concatenate(blocks), np.concatenate(block_rows), cells, channels, np.concatenate(block_times), units
+    )
+
+
+def _absent(values: np.ndarray, channels: list[str]) -> list[str]:
+    """The variables of which `..., place, channel` values hold nothing."""
+    return list(dict.fromkeys(np.array(channels)[np.isnan(values).all((0, 1))].tolist()))
+
+
+def _in_learnt_units(guidance: xr.Dataset, model: Model) -> xr.Dataset:
+    """The variable table settles the units of the variables that it knows, and training those of the others."""
+    for name, unit in zip(model.guidance, model.scaling.get("guidance_units", ()), strict=False):
+        if unit and name in guidance and guidance[name].attrs.get("units", unit) not in (unit, ""):
+            guidance = in_unit(guidance, name, unit)
+    return guidance
 
 
 def _checked(guidance: xr.Dataset) -> xr.Dataset:

@@ -18,13 +18,20 @@ _AT_MOST = (
 )
 
 
-def make_physical(forecast: Forecast, targets: list[str], floors: dict[str, float]) -> Forecast:
-    """Values within their bounds, quantiles around the central forecast, and related variables in order."""
+def make_physical(
+    forecast: Forecast, targets: list[str], floors: dict[str, float], silent: dict[str, np.ndarray]
+) -> Forecast:
+    """Values within their bounds, quantiles around the central forecast, and related variables in order.
+
+    Where a target is `silent`, as `issue, place`, its forecast is a guess that limits no other.
+    """
     result = dict(forecast)
     for name in targets:
         variable = describe(name)
         if variable.resampling == "direction":
-            continue  # its range runs clockwise from p10 to p90, through north if need be
+            # Its range runs clockwise from p10 to p90, through north if need be.
+            result |= {name + suffix: result[name + suffix] % 360 for suffix in QUANTILES if name + suffix in result}
+            continue
         low, high = max(variable.bounds[0], floors.get(name, -np.inf)), variable.bounds[1]
         result[name] = result[name].clip(low, high)
         for suffix, level in QUANTILES.items():
@@ -35,5 +42,5 @@ def make_physical(forecast: Forecast, targets: list[str], floors: dict[str, floa
         for suffix in ("", *QUANTILES):
             if lower + suffix in result and upper + suffix in result:
                 below, above = result[lower + suffix], result[upper + suffix]
-                result[lower + suffix] = np.where(below > above, above, below)
+                result[lower + suffix] = np.where((below > above) & ~silent[upper][:, None], above, below)
     return result

@@ -16,7 +16,7 @@ from meteocli.data.blocks import Blocks, block_length
 from meteocli.data.kinds import conform_observations, in_unit, is_grid, place_dims, select_stations, station_ids
 from meteocli.data.names import COMPONENTS, DATA_AGE, require_names, split_name, weather_names, with_companions
 from meteocli.data.times import HOUR, Span, When, format_span
-from meteocli.errors import MeteoError, UsageError, listing
+from meteocli.errors import UsageError, listing
 from meteocli.forecast.channels import is_direction
 from meteocli.forecast.guidance import align_guidance
 from meteocli.forecast.issues import choose_issues
@@ -26,7 +26,7 @@ from meteocli.forecast.physical import make_physical
 from meteocli.forecast.places import at_places, match_places
 from meteocli.forecast.series import Series, load_series
 from meteocli.forecast.training import new_model
-from meteocli.forecast.updating import check_step
+from meteocli.forecast.updating import check_step, check_units
 from meteocli.models.zoo import ZOO, find_entry
 
 log = logging.getLogger(__name__)
@@ -95,15 +95,16 @@ def predict_blocks(
         ages = {name: _ages(series, name, rows) for name in model.targets}
         if span.stop == len(issues):
             _report_inputs(method, series, rows, ages, [] if is_grid(sites) else station_ids(sites))
-        values = make_physical(method.forecast(series, rows), model.targets, model.floors)
+        never = len(series.times) + method.look_back()
+        silent = {name: np.nan_to_num(age, nan=never) >= method.longest_silence() for name, age in ages.items()}
+        values = make_physical(method.forecast(series, rows), model.targets, model.floors, silent)
         if components:
             values |= _adding_up(method.components(series, rows), values)
         dims, shape = ("issue_time", "lead", *place_dims(sites)), (len(rows), model.horizon, *sizes)
         result = xr.Dataset({name: (dims, array.astype(np.float32).reshape(shape)) for name, array in values.items()})
         for name, array in result.data_vars.items():
             base, suffix = split_name(result, str(name))
-            silent = np.nan_to_num(ages[base], nan=len(series.times) + method.look_back()) >= method.longest_silence()
-            np.copyto(array.values, np.nan, where=silent.reshape(len(rows), 1, *sizes))
+            np.copyto(array.values, np.nan, where=silent[base].reshape(len(rows), 1, *sizes))
             if not suffix and model.units[base]:
                 array.attrs["units"] = model.units[base]
         for name, unit in conversions.items():
@@ -169,12 +170,7 @@ def _check_variables(model: Model, data: xr.Dataset) -> None:
     present = weather_names(data)
     if not any(name in present for name in model.targets):
         require_names(data, model.targets)
-    for name, unit in model.units.items():
-        found = data[name].attrs.get("units") if name in present else None
-        if unit and found and unit_table.standard(found) != unit_table.standard(unit):
-            raise MeteoError(
-                f"The model learnt {name} in {unit}, and the data has it in {found}.", "Ingest it with --map."
-            )
+    check_units(model, data)
 
 
 def _frame(model: Model, sites: xr.Dataset, issue_times: np.ndarray) -> xr.Dataset:
@@ -214,9 +210,5 @@ def _report_inputs(
     if silent := [name for name, n in stations if not n < method.longest_silence()]:
         span = format_span(method.longest_silence() * series.step)
         log.warning(f"No newest forecast for stations that have been silent for {span}: {listing(silent)}.")
-    if series.guidance is not None and (lacking := series.guidance.lacking(rows)).any():
-        if lacking.all(1).any():
-            count = f"{lacking.all(1).sum()} of the last {len(rows)} forecasts" if len(rows) > 1 else "this forecast"
-            log.warning(f"No guidance run covers {count}, so observations alone are used.")
-        elif lacking[-1].any():
-            log.warning(f"The guidance has nothing for {listing(np.array(ids)[lacking[-1]])}.")
+    if series.guidance is not None:
+        series.guidance.report(series, rows, ids)

@@ -13,6 +13,8 @@ from meteocli.forecast.climate import YEAR_HARMONICS, climate_at, fit_climate, y
 from meteocli.forecast.model_file import Model
 from meteocli.forecast.series import Series, by_places, place_blocks
 
+SEASON_CLIP = 32.0  # in spreads: another season lies far outside a short record
+
 
 def fit_scaling(model: Model, series: Series, rows: int) -> None:
     """Set the model's scaling from the first `rows` rows. Channels and scales that it already has are kept."""
@@ -38,8 +40,7 @@ def fit_scaling(model: Model, series: Series, rows: int) -> None:
         statistics.append((_spread(departures), _mean(values), _spread(values)))
     model.arrays["climate"] = np.stack(climates)
     if not kept:
-        # Under a year says nothing of the season to come, unless a weather model does.
-        is_short = len(times) * series.step < 365 * DAY and not model.guidance
+        is_short = not any(_knows_the_year(model, times, series.values[name][:rows]) for name in model.targets)
         departure_scale, level_mean, level_scale = map(list, zip(*statistics, strict=True))
         model.scaling = {
             "channels": [list(channel) for channel in channels],
@@ -48,6 +49,14 @@ def fit_scaling(model: Model, series: Series, rows: int) -> None:
             "level_scale": level_scale,
             "anchored": [is_short and _moves_with_the_season(channel) for channel in channels],
         }
+
+
+def _knows_the_year(model: Model, times: np.ndarray, values: np.ndarray) -> bool:
+    """Whether a target's record spans a year, and shows its seasons or has a weather model to tell them."""
+    seen = times[~np.isnan(np.fmax.reduce(values, 1))]
+    if len(seen) < 2 or np.ptp(seen) + (times[1] - times[0]) < 365 * DAY:
+        return False
+    return bool(model.guidance or years_seen(times, values).any())
 
 
 def _departures(times: np.ndarray, values: np.ndarray, climate: np.ndarray, per_day: int) -> np.ndarray:

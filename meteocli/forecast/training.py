@@ -88,7 +88,7 @@ def train(
             raise MeteoError(
                 "The guidance covers none of the training period.", "Give past runs for the same dates and places."
             )
-    model.units = {variable: unit_of(data, variable) for variable in model.variables if variable in data}
+    model.units |= {variable: unit_of(data, variable) for variable in model.variables if variable in data}
     model.floors = {target: 0.0 for target in model.targets if _is_amount(series.values[target], model.units[target])}
     model.split = _describe_split(model, series, valid_row, test_from, from_model)
     model.training = {"seed": seed} | ({} if entry.name == name.lower() else {"asked_for": name.lower()})

@@ -10,6 +10,7 @@ from meteocli.data.axis import step_of
 from meteocli.data.kinds import is_grid
 from meteocli.data.names import require_names
 from meteocli.data.times import format_span, parse_span
+from meteocli.data.units import standard
 from meteocli.errors import MeteoError, UsageError
 from meteocli.forecast.model_file import Model
 from meteocli.forecast.places import at_places, describe_places, match_places
@@ -23,6 +24,15 @@ def check_step(model: Model, data: xr.Dataset) -> None:
             f"The model works in steps of {model.step}, and the data is in steps of {format_span(step_of(data))}.",
             f"Ingest with --step {model.step}.",
         )
+
+
+def check_units(model: Model, data: xr.Dataset) -> None:
+    for name, unit in model.units.items():
+        found = data[name].attrs.get("units") if name in data else None
+        if unit and found and standard(found) != standard(unit):
+            raise MeteoError(
+                f"The model learnt {name} in {unit}, and the data has it in {found}.", "Ingest it with --map."
+            )
 
 
 def with_earlier_places(earlier: Model, data: xr.Dataset) -> xr.Dataset:
@@ -40,7 +50,8 @@ def continue_from(
 ) -> Model:
     """A copy of the earlier model, weights and all, for the data's places."""
     if earlier.name != entry.name or not isinstance(earlier.options, LoopOptions):
-        remedy = f"Train {earlier.name}, or leave it out." if earlier.name != entry.name else "Train it afresh."
+        can_go_on = isinstance(earlier.options, LoopOptions)
+        remedy = f"Train {earlier.name}, or leave it out." if can_go_on else "Leave it out, and train afresh."
         raise UsageError(f"--from-model holds {earlier.name}, from which {entry.name} cannot go on.", remedy)
     if fixed := [key for key in settings if key.replace("-", "_") not in vars(LoopOptions())]:
         raise UsageError(f"--from-model keeps that model's {fixed[0]}.", "Leave it out of --set, or train afresh.")
@@ -49,6 +60,7 @@ def continue_from(
             f"The earlier model was trained {'with' if earlier.guidance else 'without'} --guidance.", "Do the same."
         )
     check_step(earlier, data)
+    check_units(earlier, data)
     require_names(data, earlier.targets)
     model = copy.deepcopy(earlier)
     model.options = configure(earlier.options, settings)

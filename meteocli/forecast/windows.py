@@ -10,7 +10,7 @@ from meteocli.data.blocks import block_length
 from meteocli.data.persistence import steps_per_day
 from meteocli.forecast.channels import from_vector, target_channels
 from meteocli.forecast.device import home_for
-from meteocli.forecast.features import bridge, build_features
+from meteocli.forecast.features import CLIP, bridge, build_features
 from meteocli.forecast.model_file import Model
 from meteocli.forecast.series import Series, place_blocks
 from meteocli.models.inputs import Batch, Shape
@@ -59,20 +59,31 @@ class Windows:
         self._anchored = torch.tensor(anchored, device=device).float() if any(anchored) else None
         self._adopt_baseline()
 
+    def forget_guidance(self) -> None:
+        if self._guidance:
+            self._guidance[1] = torch.zeros_like(self._guidance[1])
+
     def batch(self, cases: Cases) -> Batch:
         return self.anchored(self.from_climate(cases))
 
     def anchored(self, batch: Batch) -> Batch:
-        """Departures from the history's own mean, where the record was too short to give a climate to return to."""
+        """Departures from the history's own mean, where neither a climate nor guidance tells the season.
+
+        A departure of exactly 0 stands for no observation. It is left out of the mean, and stays 0.
+        """
         if self._anchored is None:
             return batch
-        anchor, state = (
-            batch.past.mean(2, keepdim=True) * self._anchored,
-            batch.state.unflatten(2, (-1, self.shape.channels)),
-        )
-        state = torch.cat([state[:, :, :1], state[:, :, 1:2] * (1 - self._anchored), state[:, :, 2:] - anchor], 2)
-        cycle = batch.cycle - anchor[..., : batch.cycle.shape[-1]]
-        return batch._replace(past=batch.past - anchor, state=state.flatten(2), cycle=cycle, anchor=anchor)
+        chosen = self._anchored * (batch.guidance[:, :, 1:, -1:].sum((2, 3), keepdim=True) == 0)
+        anchor = chosen * batch.past.sum(2, keepdim=True) / (batch.past != 0).sum(2, keepdim=True).clamp(min=1)
+
+        def moved(values: Tensor) -> Tensor:
+            width = values.shape[-1]
+            about_anchor = (values - anchor[..., :width]).clamp(-CLIP, CLIP) * (values != 0)
+            return torch.where(chosen[..., :width] > 0, about_anchor, values)
+
+        state = batch.state.unflatten(2, (-1, self.shape.channels))
+        state = torch.cat([state[:, :, :1], state[:, :, 1:2] * (1 - chosen), moved(state[:, :, 2:])], 2)
+        return batch._replace(past=moved(batch.past), state=state.flatten(2), cycle=moved(batch.cycle), anchor=anchor)
 
     def from_climate(self, cases: Cases) -> Batch:
         history, horizon = self.shape.history, self.shape.horizon

@@ -6,6 +6,7 @@ import pytest
 from scipy.signal import lfilter
 
 from meteocli.data import conform, new_stations
+from meteocli.errors import MeteoError
 from meteocli.forecast import predict, train
 from meteocli.forecast.tiles import make_tiles
 from tests import weather
@@ -91,8 +92,49 @@ def test_rare_rain_that_can_be_foreseen_keeps_its_network():
 def test_a_short_record_does_not_pull_a_new_season_back_to_the_old(name):
     data, _ = usual()
     model = tiny(name, data, test_from=TEST_FROM, steps=40)
-    later = data.assign(temperature=data.temperature - 3, dewpoint=data.dewpoint - 3)
-    np.testing.assert_allclose(predict(model, later).temperature, predict(model, data).temperature - 3, atol=0.15)
+    for recent in (data, data.isel(time=slice(-24, None))):
+        later = recent.assign(temperature=recent.temperature - 20, dewpoint=recent.dewpoint - 20)
+        np.testing.assert_allclose(
+            predict(model, later).temperature, predict(model, recent).temperature - 20, atol=0.05
+        )
+
+
+def test_a_stray_old_report_does_not_make_a_short_record_long():
+    data = weather.stations(days=400, step="3h", count=2)
+    data.temperature[1:-400] = np.nan
+    model = tiny("linear", data, valid_from=data.time.values[-80])
+    colder = data.assign(temperature=data.temperature - 8)
+    np.testing.assert_allclose(predict(model, colder).temperature, predict(model, data).temperature - 8, atol=0.05)
+
+
+def test_a_baseline_keeps_a_directions_range_on_the_circle():
+    degrees = np.random.default_rng(0).normal(0, 20, (48, 4)) % 360
+    data = new_stations(pd.date_range("2021-03-01", periods=48, freq="h"), "ABCD", {"wind_direction": degrees})
+    f = predict(train("auto", data, horizon="3h", steps=1), data)
+    assert all(((f[name] >= 0) & (f[name] <= 360)).all() for name in ("wind_direction_p10", "wind_direction_p90"))
+    assert (f.wind_direction_p10 > f.wind_direction_p90).any()
+
+
+def test_a_variable_that_a_station_lacks_does_not_limit_another():
+    rng, time = np.random.default_rng(0), pd.date_range("2021-03-01", periods=500, freq="h")
+    speed = rng.normal([3, 12], 0.3, (500, 2))
+    data = new_stations(time, "AB", {"wind_speed": speed, "wind_gust": speed + np.array([1, np.nan])})
+    f = predict(tiny("linear", data, targets=["wind_speed", "wind_gust"]), data)
+    np.testing.assert_allclose(f.wind_speed[..., 1], 12, atol=0.5)
+
+
+def test_one_observation_is_refused():
+    with pytest.raises(MeteoError, match="too little"):
+        train("auto", weather.stations(days=1).isel(time=[0]), steps=1)
+
+
+def test_an_update_that_would_spoil_the_model_is_refused():
+    data, model = usual()
+    with pytest.raises(MeteoError, match="too little data to update"):
+        train("auto", data.isel(time=slice(-48, None)), from_model=model, steps=1)
+    metres, feet = (data.assign(level=data.dewpoint.assign_attrs(units=unit)) for unit in ("m", "ft"))
+    with pytest.raises(MeteoError, match="learnt level in m"):
+        train("auto", feet, from_model=tiny("auto", metres, steps=30), steps=1)
 
 
 def test_with_too_little_data_it_becomes_a_baseline_and_says_so(caplog):

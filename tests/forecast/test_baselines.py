@@ -3,10 +3,12 @@ import pandas as pd
 import pytest
 from scipy.linalg import lstsq
 
-from meteocli.data import new_stations
+from meteocli.data import new_stations, write
 from meteocli.data.persistence import carry_forward
 from meteocli.forecast import predict, train
 from meteocli.forecast.climate import climate_at, fit_climate
+from tests import weather
+from tests.forecast.tiny import mae
 
 
 def series(values, step="1h", name="temperature", **attrs):
@@ -91,3 +93,23 @@ def test_carrying_forward_equals_pandas(seed):
     rng = np.random.default_rng(seed)
     values, limit = np.where(rng.random((80, 3)) < 0.7, np.nan, rng.normal(size=(80, 3))), int(rng.integers(1, 12))
     np.testing.assert_array_equal(carry_forward(values, limit), pd.DataFrame(values).ffill(limit=limit))
+
+
+def test_gaps_do_not_mislead_the_ridges_choice_of_penalty():
+    data = weather.stations(days=30, count=2)
+    gapped = data.copy(deep=True)
+    gapped.temperature.values[np.random.default_rng(0).random(data.temperature.shape) < 0.5] = np.nan
+    errors = [
+        mae(predict(train("linear", part, test_from="2021-03-22"), data, start="2021-03-22"), data)
+        for part in (data, gapped)
+    ]
+    assert errors[1] < 1.2 * errors[0]
+
+
+def test_the_table_heads_a_total_with_its_hours_and_draws_no_course_too_small_to_read(cli):
+    time = pd.date_range("2021-03-01", periods=47, freq="h")
+    values = {"precipitation": np.ones((47, 1)), "temperature": 5 + np.arange(47)[:, None] / 1e4}
+    write(new_stations(time, "A", values), "obs.nc")
+    arguments = ("predict", "persistence", "obs.nc", "--horizon", "4h", "--table")
+    assert "Tue 02 22–24h  Wed 03 00–02h" in cli(*arguments, "--target", "precipitation").out
+    assert "▁▁▁▁" in cli(*arguments).out

@@ -7,11 +7,11 @@ import xarray as xr
 
 from meteocli.data import conform
 from meteocli.errors import MeteoError, UsageError
-from meteocli.forecast import predict
+from meteocli.forecast import predict, train
 from meteocli.forecast.guidance import align_guidance
 from meteocli.forecast.training import new_model
 from tests import weather
-from tests.forecast.tiny import mae, tiny
+from tests.forecast.tiny import SETTINGS, mae, tiny, truth_for
 
 TEST_FROM = "2021-04-20"
 DATA = weather.stations(days=60)
@@ -51,6 +51,65 @@ def test_without_its_run_it_still_forecasts_and_says_so(caplog):
         caplog.clear()
         assert mae(predict(corrected(), DATA, guidance=guidance, start=TEST_FROM), DATA) < 0.8
         assert "No guidance run covers" in caplog.text
+
+
+def test_without_its_run_the_range_widens_and_the_old_season_has_no_pull():
+    colder = DATA.assign(temperature=DATA.temperature - 10, dewpoint=DATA.dewpoint - 10)
+    forecast = predict(corrected(), colder, start=TEST_FROM, end="2021-04-28")
+    truth = truth_for(forecast, colder)
+    assert mae(forecast, colder) < 0.6
+    assert float(((truth >= forecast.temperature_p10) & (truth <= forecast.temperature_p90)).mean()) > 0.73
+
+
+def test_with_its_run_it_follows_a_new_season():
+    colder = DATA.assign(temperature=DATA.temperature - 15, dewpoint=DATA.dewpoint - 15)
+    guidance = biased_runs().assign(temperature=biased_runs().temperature - 15)
+    assert mae(predict(corrected(), colder, guidance=guidance, start=TEST_FROM, end="2021-04-28"), colder) < 1.5
+
+
+def with_t850(offset, unit):
+    return biased_runs().assign(t850=(biased_runs().temperature + offset).assign_attrs(units=unit))
+
+
+@functools.cache
+def with_two_variables():
+    return tiny("auto", DATA, guidance=with_t850(263.15, "K"), test_from=TEST_FROM, steps=20)
+
+
+def test_guidance_is_converted_to_the_units_that_were_learnt():
+    kelvin, celsius = (
+        predict(with_two_variables(), DATA, guidance=guidance, at=TEST_FROM).temperature
+        for guidance in (with_t850(263.15, "K"), with_t850(-10, "degC"))
+    )
+    np.testing.assert_allclose(celsius, kelvin, atol=1e-3)
+
+
+def test_what_the_guidance_lacks_is_named(caplog):
+    model, guidance = with_two_variables(), with_t850(263.15, "K")
+    predict(model, DATA, guidance=biased_runs().sel(issue_time=slice(None, "2021-04-20T00")), at="2021-04-20T08:00")
+    assert "without the guidance's t850" in caplog.text
+    assert "ends 4h ahead" in caplog.text
+    no_target = predict(model, DATA, guidance=guidance.drop_vars("temperature"), at=TEST_FROM)
+    assert "runs, which lack temperature" in caplog.text
+    xr.testing.assert_equal(no_target, predict(model, DATA, at=TEST_FROM))
+
+
+def test_the_test_periods_runs_change_no_scale():
+    daily, times = weather.stations(days=120, step="1D"), pd.date_range("2021-03-01", periods=120)
+    values = np.random.default_rng(0).normal(size=(120, 4, 4))
+    changed = values + 9 * (times >= "2021-06-10")[:, None, None]
+    first, second = (
+        train(
+            "auto",
+            daily,
+            guidance=runs(v, times, [6, 12, 18, 24]),
+            test_from="2021-06-10",
+            steps=1,
+            settings=SETTINGS["auto"],
+        )
+        for v in (values, changed)
+    )
+    assert first.scaling["guidance_mean"] == second.scaling["guidance_mean"]
 
 
 def test_runs_issued_later_change_nothing():

@@ -16,6 +16,7 @@ from torch.nn.functional import softplus
 from meteocli.data.names import QUANTILES
 from meteocli.data.persistence import steps_per_day
 from meteocli.data.times import parse_span
+from meteocli.errors import MeteoError
 from meteocli.forecast import calibration, fallback
 from meteocli.forecast.calibration import RAIN
 from meteocli.forecast.channels import is_direction, target_channels
@@ -39,6 +40,7 @@ _FEWEST_ISSUES_IN_A_STEP = 16
 _MANY_CASES = 150_000
 _VALIDATION_VALUES = 300_000  # cases × places × leads
 _CALIBRATION_VALUES = 1_000_000
+_UNGUIDED = "calibration_without_guidance"
 
 
 class Auto(TrainedNetwork):
@@ -62,6 +64,14 @@ class Auto(TrainedNetwork):
         training = self.usable(series, 0, job.valid_row)
         checks = self._thin(validation_rows, _CALIBRATION_VALUES // series.places)
         if training.any(1).sum() < _FEWEST_TRAINING_STEPS or not len(checks):
+            if job.earlier is not None:  # a baseline must not take a good network's place
+                raise MeteoError(
+                    "There is too little data to update the model.",
+                    f"Add older observations: it needs {_FEWEST_TRAINING_STEPS + model.horizon} steps before the "
+                    "validation period, and more than a horizon within it.",
+                )
+            if not job.valid_row:
+                raise MeteoError("One observation is too little to learn from.", "Give it a longer record.")
             checks = checks if len(checks) else np.arange(job.valid_row, end)
             return self._give_way(
                 job, *fallback.best_baseline(model, job, checks), "There is too little data for a network"
@@ -80,7 +90,10 @@ class Auto(TrainedNetwork):
         self.keep(network.eval())
 
         scouted = self._ensemble(network, windows, series, checks, self.scouts)
-        self._calibrate(scouted, series, checks)
+        self._calibrate(scouted, series, checks, "calibration")
+        if series.guidance is not None:
+            windows.forget_guidance()
+            self._calibrate(self._ensemble(network, windows, series, checks, self.scouts), series, checks, _UNGUIDED)
         if RAIN in scouted:  # its centre is what falls if any does, and a squared error asks for the mean
             scouted[RAIN] = np.maximum(scouted[RAIN], 0) * scouted[f"{RAIN}_probability"]
         errors = fallback.errors_of(scouted, model, series, checks)
@@ -94,7 +107,9 @@ class Auto(TrainedNetwork):
         windows = Windows(self.model, series, choose_device(self.device), memory=True)
         result = self._ensemble(self.build(windows).eval(), windows, series, issues, self.options.members)
         for name in self.model.targets:
-            centre, fitted = result[name], self.model.arrays[f"calibration.{name}"]
+            centre, fitted = result[name], self.model.arrays[f"calibration.{name}"][:, None]
+            if series.guidance is not None and (unguided := self.model.arrays.get(f"{_UNGUIDED}.{name}")) is not None:
+                fitted = np.where(series.guidance.gaps(issues), unguided[:, None], fitted)
             if name == RAIN:
                 chance = result[f"{RAIN}_probability"]
                 result[name] = np.where(chance >= fitted, np.maximum(centre, calibration.WET_MM), 0)
@@ -103,9 +118,9 @@ class Auto(TrainedNetwork):
                 continue
             for suffix, level in QUANTILES.items():
                 if is_direction(name):
-                    result[name + suffix] = (centre + np.sign(level - 0.5) * fitted[:, None]) % 360
+                    result[name + suffix] = (centre + np.sign(level - 0.5) * fitted) % 360
                 else:
-                    result[name + suffix] = centre + (result[name + suffix] - centre) * fitted[:, None]
+                    result[name + suffix] = centre + (result[name + suffix] - centre) * fitted
         return result
 
     def _train(
@@ -176,7 +191,7 @@ class Auto(TrainedNetwork):
             result[f"{RAIN}_probability"] = values[3, ..., rain]
         return result
 
-    def _calibrate(self, scouted: Forecast, series: Series, issues: np.ndarray) -> None:
+    def _calibrate(self, scouted: Forecast, series: Series, issues: np.ndarray, kind: str) -> None:
         def by_lead(values: np.ndarray) -> np.ndarray:
             return values.transpose(0, 2, 1).reshape(-1, self.model.horizon)
 
@@ -190,7 +205,7 @@ class Auto(TrainedNetwork):
             else:
                 forecasts = (by_lead(scouted[name + suffix]) for suffix in ("", *QUANTILES))
                 fitted = calibration.range_factors(by_lead(truth), *forecasts)
-            self.model.arrays[f"calibration.{name}"] = fitted
+            self.model.arrays[f"{kind}.{name}"] = fitted
 
     def _give_way(self, job: Job, baseline: str, errors: Forecast, reason: str) -> Model:
         log.warning(f"{reason}, so this model is {baseline}.")

@@ -1,6 +1,7 @@
 """Chronos-2, a pretrained model that forecasts a series from its own past and that of other variables."""
 
 import functools
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -61,6 +62,8 @@ def _load(weights: str, device: str) -> Any:
     try:
         return chronos.Chronos2Pipeline.from_pretrained(weights, device_map=device, use_safetensors=True)
     except (OSError, ValueError) as error:
+        if weights.startswith((".", "/", "~")) and not Path(weights).is_dir():
+            raise MeteoError(f"The folder {weights} does not exist.", "Check --set weights=FOLDER.") from error
         raise MeteoError(
             f"The weights '{weights}' could not be loaded: {str(error).splitlines()[0]}",
             "Without a network, download them elsewhere and add: --set weights=FOLDER",

@@ -1,5 +1,7 @@
 """Ridge regression, solved in closed form."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -10,6 +12,8 @@ from meteocli.models.station.linear import Linear
 from meteocli.models.station.options import LinearOptions
 
 _VALIDATION_CASES = 2_000
+_OUTPUTS_TRIED = 24
+_FACTORS = [10**power for power in range(6)]
 
 
 class Ridge(TrainedNetwork):
@@ -31,17 +35,19 @@ class Ridge(TrainedNetwork):
             gapped.append(x[has_gap].float())
             gaps.append(y[has_gap].isnan())
         penalty = options.penalty * normal[-1, -1] * torch.eye(inputs + 1)
-        x, y = _rows(network, windows, spread_evenly(validation, _VALIDATION_CASES))
+        rows, missing = torch.cat(gapped), torch.cat(gaps).T
+
+        def solve(output: int, factors: Sequence[int]) -> Tensor:
+            absent = rows[missing[output]].double()
+            own = normal - absent.T @ absent
+            return torch.stack([torch.linalg.solve(own + factor * penalty, moments[output]) for factor in factors])
+
         # A short record needs a heavier penalty, which has to earn its place on the validation period.
-        errors = [
-            (x @ torch.linalg.solve(normal + 10**power * penalty, moments.T) - y).abs().nanmean() * 1.005**power
-            for power in range(6)
-        ]
-        normal += 10 ** int(torch.stack(errors).argmin()) * penalty
-        rows, solved = torch.cat(gapped), torch.empty_like(moments)
-        for output, missing in enumerate(torch.cat(gaps).T):
-            absent = rows[missing].double()
-            solved[output] = torch.linalg.solve(normal - absent.T @ absent, moments[output])
+        x, y = _rows(network, windows, spread_evenly(validation, _VALIDATION_CASES))
+        tried = torch.linspace(0, outputs - 1, min(outputs, _OUTPUTS_TRIED)).long().tolist()
+        misses = torch.cat([solve(output, _FACTORS) @ x.T - y[:, output] for output in tried], 1)
+        factor = _FACTORS[int((misses.abs().nansum(1) * 1.005 ** torch.arange(len(_FACTORS))).argmin())]
+        solved = torch.cat([solve(output, [factor]) for output in range(outputs)])
         network.map.weight.copy_(solved[:, :-1])
         network.map.bias.copy_(solved[:, -1])
 
