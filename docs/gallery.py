@@ -10,8 +10,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-from PIL import Image
-
 DOCS = Path(__file__).parent
 
 DATA = """
@@ -56,9 +54,7 @@ def main() -> None:
             meteocli(command, folder)
         for name, arguments in PICTURES.items():
             meteocli(f"plot {arguments} -o {name}.png", folder)
-            # 128 colours keep the files small.
-            picture = Image.open(folder / f"{name}.png").convert("RGB")
-            picture.quantize(128).save(DOCS / "images" / f"{name}.png", optimize=True)
+            shutil.copyfile(folder / f"{name}.png", DOCS / "images" / f"{name}.png")
 
 
 if __name__ == "__main__":
