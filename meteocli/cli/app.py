@@ -75,8 +75,8 @@ def main() -> NoReturn:
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:  # as under nohup
             signal.signal(getattr(signal, name), _die)
     gc.set_threshold(100_000)  # imports make many objects and no garbage
-    for name in _DASK:  # where it is installed, xarray imports it for nothing
-        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
+    if "xarray" not in sys.modules:  # which imports Dask for nothing, where it finds it when it is first imported
+        sys.modules.update({name: None for name in _DASK if name not in sys.modules})  # type: ignore[misc]
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # a daemon may have closed it
             setattr(sys, name, open(os.devnull, "r" if name == "stdin" else "w"))  # noqa: PTH123, SIM115

@@ -50,6 +50,9 @@ class RunState:
         for number, optimiser in enumerate(self.optimisers):
             own = {int(part.split()[2]): parts[part] for part in parts if part.startswith(f"optimiser {number} ")}
             optimiser.load_state_dict(optimiser.state_dict() | {"state": own})
+            # A fused optimiser takes its state to lie in memory as the weights do, which may be channels-last.
+            for weights, state in optimiser.state.items():
+                state |= {name: torch.empty_like(weights).copy_(a) for name, a in state.items() if a.dim()}
         torch.set_rng_state(parts["random"]["cpu"])
         if self.device.type == "cuda" and "cuda" in parts["random"]:
             torch.cuda.set_rng_state(parts["random"]["cuda"])
