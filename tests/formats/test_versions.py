@@ -1,5 +1,6 @@
 """Files that earlier versions wrote must go on meaning the same."""
 
+from tests.formats.make import MODELS
 import shutil
 from pathlib import Path
 
@@ -44,6 +45,12 @@ def test_an_old_archive_can_be_added_to(folder, cli):
     Path("new.csv").write_text("time,station,temperature\n2024-03-01 14:00,007,7\n")
     cli("ingest", "new.csv", "--append", "-o", "archive.nc")
     np.testing.assert_array_equal(read("archive.nc").temperature, [*TEMPERATURES, [7, np.nan]])
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_an_old_model_gives_the_forecast_that_it_gave(folder, cli, name):
+    cli("predict", folder / f"{name}.safetensors", folder / "recent.nc", "-o", "now.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv(folder / f"{name}.csv"), atol=1e-3)
 
 
 def test_a_newer_format_is_refused_by_every_reader(cli, monkeypatch):
