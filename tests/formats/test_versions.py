@@ -1,6 +1,5 @@
 """Files that earlier versions wrote must go on meaning the same."""
 
-from tests.formats.make import MODELS
 import shutil
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from meteocli.data.reading import FORMAT_VERSION
 from meteocli.forecast import model_file, write_model
 from tests import weather
 from tests.forecast.tiny import tiny
-from tests.formats.make import TEMPERATURES, TIMES
+from tests.formats.make import MODELS, TEMPERATURES, TIMES
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))

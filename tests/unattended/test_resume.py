@@ -134,6 +134,8 @@ def test_under_torchrun_every_network_stays_in_step_while_seeing_other_cases(tmp
     assert process.returncode == 0, said
     for name in LOOPED:
         first, second = (read_model(tmp_path / f"{name}-{rank}") for rank in range(2))
+        for model in (first, second):  # batch statistics are each process's own, and the first's are written
+            model.arrays = {key: array for key, array in model.arrays.items() if ".running_" not in key}
         assert_same_weights(first, second)
         assert first.training["processes"] == 2
     draws = [(tmp_path / f"losses-{rank}").read_text().split() for rank in range(2)]
