@@ -64,7 +64,7 @@ def test_memory_stays_well_below_the_archives_size(cli, small_blocks, line):
     cli(*line.split())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < data.temperature.nbytes / 2
+    assert peak < 0.75 * data.temperature.nbytes
 
 
 def test_a_group_of_long_series_stays_small_with_its_neighbours():

@@ -1,5 +1,6 @@
 """Real meteocli processes, forked from one that has done the imports, so that a test's time goes to the work."""
 
+import contextlib
 import multiprocessing
 import os
 import resource
@@ -31,7 +32,8 @@ class Process:
 
     def signal(self, number):
         if self.is_running():
-            os.kill(self._process.pid, number)
+            with contextlib.suppress(ProcessLookupError):  # it may have ended just now
+                os.kill(self._process.pid, number)
 
     def finish(self, seconds=60):
         """The exit status, and what it printed on standard error."""
