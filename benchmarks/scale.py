@@ -19,7 +19,6 @@ START = "2010-01-01"
 VARIABLES = {
     "temperature": (12, 5, 3, 0.3),
     "dewpoint": (-2, 1, 2, 0.3),
-    "relative_humidity": (55, -12, 6, 1.5),
     "sea_level_pressure": (1013, 0.5, 6, 0.2),
     "wind_speed": (7, 1, 1, 0.5),
 }
@@ -50,7 +49,8 @@ def write_archive(path, stations, hours, first=0):
             values += (own.random(values.shape, "f4") - 0.5) * (3.5 * noise)
             values.ravel()[own.integers(values.size, size=values.size // 50)] = np.nan
             arrays[name] = xr.Variable(("time", "station"), values.round(1))
-        return arrays
+        dew, air = (np.exp(17.62 * arrays[name] / (243.12 + arrays[name])) for name in ("dewpoint", "temperature"))
+        return arrays | {"relative_humidity": (100 * dew / air).clip(max=100).round(1)}
 
     write(Blocks(frame, "time", max(1, 4_000_000 // stations), compute), path)
 
