@@ -12,6 +12,11 @@ def is_wet(rain: np.ndarray) -> np.ndarray:
     return rain >= WET_MM * (1 - 1e-4)  # 0.1 in float32 may lie just under 0.1
 
 
+def by_lead(values: np.ndarray) -> np.ndarray:
+    """`issue, lead, place` values as `case, lead`."""
+    return values.transpose(0, 2, 1).reshape(-1, values.shape[1])
+
+
 def quantile_by_lead(values: np.ndarray, level: float, default: float) -> np.ndarray:
     """A quantile of `case, lead` values with gaps. A lead with few cases takes that of all leads together."""
     known = [column[~np.isnan(column)] for column in values.T]

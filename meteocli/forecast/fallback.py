@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from meteocli.data.names import QUANTILES
-from meteocli.forecast.calibration import RAIN, angle_between, is_wet, quantile_by_lead
+from meteocli.forecast.calibration import COVERAGE, RAIN, angle_between, by_lead, is_wet, quantile_by_lead
 from meteocli.forecast.channels import is_direction
 from meteocli.forecast.method import Forecast, Job
 from meteocli.forecast.model_file import Model
@@ -62,8 +62,7 @@ def become_baseline(model: Model, job: Job, name: str, errors: Forecast) -> Mode
     baseline: Model = find_entry(name).load_method()(_as_baseline(model, name)).fit(job)
     baseline.training = model.training | {"asked_for": model.name}
     for target, error in errors.items():
-        by_lead = np.abs(error).transpose(0, 2, 1).reshape(-1, model.horizon)
-        reach = quantile_by_lead(by_lead, 0.8, default=float(np.nanstd(job.series.values[target])))
+        reach = quantile_by_lead(by_lead(np.abs(error)), COVERAGE, default=float(np.nanstd(job.series.values[target])))
         for suffix, level in QUANTILES.items():
             baseline.arrays[f"offset.{target}{suffix}"] = reach if level > 0.5 else -reach
     if RAIN in errors:

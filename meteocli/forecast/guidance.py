@@ -55,8 +55,7 @@ class Guidance:
                 values[..., index] /= model.scaling["departure_scale"][target]
                 on_target_scale[index] = True
         if "guidance_mean" not in model.scaling:
-            used = np.unique(self.cells)
-            used = used[self.rows[used] < len(series.times)]
+            used = self._within(series, self.cells)
             sample = np.ma.masked_invalid(values[used].reshape(-1, len(self.channels)))
             spread = np.where(on_target_scale, 1, sample.std(0, dtype=float).filled(0))
             model.scaling["guidance_units"] = self.units
@@ -73,14 +72,18 @@ class Guidance:
         known = model.arrays.get("guidance.bias", np.zeros((0, len(self.channels)), np.float32))
         if len(known) < series.places:
             bias = np.zeros(self.values.shape[1:], np.float32)
-            used = np.unique(self.cells[:, 1:])
-            used = used[self.rows[used] < len(series.times)]
+            used = self._within(series, self.cells[:, 1:])
             for index, name in enumerate(self.channels):
                 if name in model.targets and describe(name).resampling not in ("direction", "total"):
                     errors = self.values[used, :, index] - series.values[name][self.rows[used]]
                     bias[:, index] = np.nansum(errors, 0) / (np.isfinite(errors).sum(0) + _CASES_WITHOUT_BIAS)
             model.arrays["guidance.bias"] = np.concatenate([known, bias[len(known) :]])
         return model.arrays["guidance.bias"]
+
+    def _within(self, series: Series, cells: np.ndarray) -> np.ndarray:
+        """The distinct `cells` that are for rows of the series. Later ones must not enter a fit."""
+        distinct = np.unique(cells)
+        return distinct[self.rows[distinct] < len(series.times)]
 
     def lacking(self, issues: np.ndarray) -> np.ndarray:
         """As `issue, place`: whether no lead has any guidance."""

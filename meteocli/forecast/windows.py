@@ -193,10 +193,7 @@ class Windows:
         return cases.places * self._rows + (cases.issues + self.shape.history)[:, None]
 
     def _pick(self, name: str, cases: Cases, offsets: Tensor) -> Tensor:
-        rows = self._flat(cases)[..., None] + offsets
-        return (
-            self._series[name].index_select(0, rows.flatten().to(self._home)).to(self.device).unflatten(0, rows.shape)
-        )
+        return self._fetch(self._series[name], self._flat(cases)[..., None] + offsets)
 
     def _cut(self, name: str, cases: Cases, offset: int, length: int) -> Tensor:
         """`length` rows from `offset` after each issue, copied from an overlapping view of the series."""
@@ -204,11 +201,11 @@ class Windows:
         width = series.shape[1]
         every_window = series.as_strided((len(series) - length + 1, length * width), (width, 1))
         starts = self._flat(cases) + offset
-        return (
-            every_window.index_select(0, starts.flatten().to(self._home))
-            .to(self.device)
-            .view(*starts.shape, length, width)
-        )
+        return self._fetch(every_window, starts).view(*starts.shape, length, width)
+
+    def _fetch(self, table: Tensor, rows: Tensor) -> Tensor:
+        """`table[rows]` on the device, from wherever the series are kept."""
+        return table.index_select(0, rows.flatten().to(self._home)).to(self.device).unflatten(0, rows.shape)
 
     def _hide_flagged(self, past: Tensor, delay: Tensor) -> None:
         """Bridge, in place, the values whose late flags were known by the issue time."""

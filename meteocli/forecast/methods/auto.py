@@ -18,7 +18,7 @@ from meteocli.data.persistence import steps_per_day
 from meteocli.data.times import parse_span
 from meteocli.errors import MeteoError
 from meteocli.forecast import calibration, fallback
-from meteocli.forecast.calibration import RAIN
+from meteocli.forecast.calibration import RAIN, by_lead
 from meteocli.forecast.channels import is_direction, target_channels
 from meteocli.forecast.device import choose_device
 from meteocli.forecast.ensemble_loss import EnsembleLoss
@@ -192,9 +192,6 @@ class Auto(TrainedNetwork):
         return result
 
     def _calibrate(self, scouted: Forecast, series: Series, issues: np.ndarray, kind: str) -> None:
-        def by_lead(values: np.ndarray) -> np.ndarray:
-            return values.transpose(0, 2, 1).reshape(-1, self.model.horizon)
-
         for name in self.model.targets:
             truth = fallback.observed_ahead(series, name, issues, self.model.horizon)
             if name == RAIN:
