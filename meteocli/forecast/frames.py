@@ -13,13 +13,12 @@ from meteocli.data.persistence import steps_per_day
 from meteocli.data.sun import day_angle, sun_height
 from meteocli.forecast.channels import channel_values, target_channels
 from meteocli.forecast.climate import climate_at
-from meteocli.forecast.features import CYCLE_HALF_LIFE_DAYS, bridge, running_mean
+from meteocli.forecast.features import CLIP, CYCLE_HALF_LIFE_DAYS, bridge, running_mean
 from meteocli.forecast.model_file import Model
 from meteocli.forecast.series import Series
 from meteocli.models.grid.inputs import FrameBatch, FrameShape
 from meteocli.models.grid.layers import Size
 
-_CLIP = 8.0
 _HALF_LIVES = (2, CYCLE_HALF_LIFE_DAYS)  # in days
 _DAYS_OF_THE_YEAR = np.arange("2001-01", "2002-01", dtype="M8[M]").astype("M8[ns]")
 _LARGEST_DAILY_RANGE = 3
@@ -128,7 +127,7 @@ class Frames:
         for span in spans(len(observed), block_length(series.places)):
             rows = observed[span]
             departures[self._lead_in + rows] = coarsened(departures_of(self.model, series, channel, rows), self.size)
-        by_cell = departures.clamp(-_CLIP, _CLIP).movedim(0, -1).contiguous()
+        by_cell = departures.clamp(-CLIP, CLIP).movedim(0, -1).contiguous()
         past, age = bridge(by_cell, self.model.history)
         self.past[:, channel] = past.movedim(-1, 0)
         if channel < self.targets:
